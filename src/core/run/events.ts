@@ -23,8 +23,8 @@ export interface Effects {
 export type RunEvent =
   | { type: 'run-started'; identity: RunIdentity }
   | { type: 'request-queued'; request: Request }
-  /** Takes the oldest queued request. */
-  | { type: 'turn-started' }
+  /** Takes the oldest queued request. A turn of format 1 names no pipeline. */
+  | { type: 'turn-started'; pipeline?: number }
   | { type: 'turn-ended'; ending: Ending }
   | { type: 'ceiling-set'; ceiling?: Nanos }
   | { type: 'policy-changed'; policy: Policy }

@@ -63,7 +63,8 @@ function changesOf(run: Run, event: RunEvent, at: string): Partial<Run> {
     case 'turn-started': {
       const [request, ...queue] = run.queue;
       if (!request) return {};
-      const turns = [...run.turns, { number: run.turns.length + 1, request, startedAt: at, revisions: [] }];
+      const number = run.turns.length + 1;
+      const turns = [...run.turns, { number, pipeline: event.pipeline ?? 1, request, startedAt: at, revisions: [] }];
       return { queue, turns, ...(request.trigger && { spentBefore: run.spent, ceiling: undefined }) };
     }
     case 'turn-ended':

@@ -5,7 +5,7 @@ import type { Flow } from './flow';
 import type { GateContent } from './gates';
 import { pipeline } from './pipeline';
 import { recordAbandonedDiscovery } from './stages/discovery';
-import { type Block, openGate, type Run, type Work, workIn } from './state';
+import { type Block, openGate, PIPELINE, type Run, type Work, workIn } from './state';
 
 /** Moves a run on until it has work running, a gate open or nothing left to do. */
 export function settle(flow: Flow): void {
@@ -46,7 +46,7 @@ function pass(flow: Flow, pausedFor?: string): void {
 }
 
 function startTurn(flow: Flow): void {
-  flow.emit({ type: 'turn-started' });
+  flow.emit({ type: 'turn-started', pipeline: PIPELINE });
   const { costCeiling } = flow.turn.request.options;
   if (costCeiling) flow.emit({ type: 'ceiling-set', ceiling: costCeiling === 'unset' ? undefined : costCeiling });
 }

@@ -67,9 +67,14 @@ export interface Ending {
   answer?: Hash;
 }
 
+/** The pipeline that new turns get. A release that adds or reorders stages raises it. */
+export const PIPELINE = 2;
+
 /** One request and all that followed from it. */
 export interface Turn {
   number: number;
+  /** The pipeline that began it, and that it keeps to its end. */
+  pipeline: number;
   request: Request;
   startedAt: string;
   revisions: Revision[];
