@@ -1,0 +1,116 @@
+/**
+ * What a repository needs in order to be built and tested, as plain data. Every command is for bash and starts at the
+ * repository's root. What a fetch leaves for the work sandbox is in the home folder, which has one path in both.
+ */
+
+export type Ecosystem = 'node' | 'python' | 'go' | 'rust' | 'java' | 'dotnet';
+
+export type Manager =
+  'npm' | 'pnpm' | 'yarn' | 'berry' | 'uv' | 'poetry' | 'pip' | 'go' | 'cargo' | 'maven' | 'gradle' | 'dotnet';
+
+/** The plain files of one commit. */
+export interface SourceFiles {
+  paths: readonly string[];
+  read(path: string): Promise<Uint8Array | undefined>;
+}
+
+export interface FetchFile {
+  path: string;
+  /** Stands in for the file: an empty source file, or settings less their credentials. Absent for the file itself. */
+  text?: string;
+}
+
+export interface Registry {
+  /** The fetch command reads the registry's address from this variable. */
+  variable: string;
+  /** Prints the address that this machine's own settings name, or nothing. Run it outside the repository. */
+  ask: string;
+  /** The address where `ask` prints none. npm always prints one. */
+  fallback?: string;
+  /** Further addresses that the public registry sends its clients to. */
+  downloads: string[];
+}
+
+/**
+ * Fills the caches in the home folder. It is given `HTTPS_PROXY`, `HTTP_PROXY` and `SSL_CERT_FILE`, and passes them on
+ * to tools that read other settings.
+ */
+export interface Fetch {
+  files: FetchFile[];
+  command: string;
+  registries: Registry[];
+}
+
+/** One package manager at one folder. */
+export interface Project {
+  ecosystem: Ecosystem;
+  manager: Manager;
+  /** Empty for the root. */
+  folder: string;
+  /** The folders of its workspace members or modules, from the repository's root. */
+  members: string[];
+  lockfile?: string;
+  /** The version of the language that the repository asks for. */
+  version?: string;
+  /** What the machine must have. */
+  programs: string[];
+  /** Used if the machine has them. */
+  optionalPrograms: string[];
+  fetch: Fetch;
+  /** Runs in the work sandbox, on the caches that the fetch filled. */
+  install: string;
+  /** For every command in the work sandbox. A value that starts with `~/` is in the home folder. */
+  variables: Record<string, string>;
+  /** Folders to put first on `PATH`: in the home folder after `~/`, or else from the repository's root. */
+  path: string[];
+  /** As a person would type it in the project's folder, with any build that must come first. Absent with no tests. */
+  test?: string;
+}
+
+export interface Environment {
+  projects: Project[];
+  /** Commands from the repository's set-up file. They run in the work sandbox, after the installs. */
+  setup: string[];
+  /** What the set-up file sets for every command. */
+  variables: Record<string, string>;
+  /** A public image that has the projects' programs. */
+  image: string;
+  setupFile?: string;
+  /** One line for each thing that was found and not used, with the reason. */
+  unused: string[];
+}
+
+/** A command that also leaves a report of each test. Its exit code is that of the tests. */
+export interface TestCommand {
+  command: string;
+  /** The folder to read back, in the home folder. It holds only files, and the command empties it first. */
+  reports: string;
+}
+
+export interface TestResult {
+  /** The same in every run, and unlike any other of its run. */
+  name: string;
+  outcome: 'passed' | 'failed' | 'skipped';
+}
+
+export interface DependencyRequest {
+  name: string;
+  /** Absent for the newest. */
+  version?: string;
+  dev?: boolean;
+  /** The folder of a project or of one of its members. Absent for the root. */
+  folder?: string;
+  /** Needed only where two ecosystems share the folder. */
+  ecosystem?: Ecosystem;
+}
+
+/** How to add or upgrade one dependency. Afterwards, detect the environment again and run the project's install. */
+export interface Addition {
+  project: Project;
+  /** Runs in a fetch sandbox. Where a manager has no add command, its files already hold the edit. */
+  fetch: Fetch;
+  /** The files to read back from the fetch sandbox. Those that differ from the repository's are the change. */
+  manifests: string[];
+  /** Why a person must approve before the fetch runs. */
+  caution?: string;
+}
