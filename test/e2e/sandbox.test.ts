@@ -34,9 +34,9 @@ test('with SQUAD_SANDBOX=off the demo still runs, and says "not tested"', async 
 });
 
 test('policy refuses a command time that no sandbox gives', async () => {
-  const job = await world.issue({ ...FILES, '.github/squad.yml': 'sandbox: {timeoutSeconds: 201}\n' });
+  const job = await world.issue({ ...FILES, '.github/squad.yml': 'sandbox: {timeoutSeconds: 1801}\n' });
   await job.start();
-  expect((await job.gate()).awaiting).toMatch(/timeoutSeconds.*200/);
+  expect((await job.gate()).awaiting).toMatch(/timeoutSeconds.*1800/);
 });
 
 describe.skipIf(!available)('with bubblewrap', () => {

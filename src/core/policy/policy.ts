@@ -2,6 +2,7 @@ import type { TrackerSettings } from '../backlog/settings';
 import { fromUsd, type Nanos } from '../cost/money';
 import type { LearningSettings } from '../learn/settings';
 import type { AzurePolicy, McpServer } from './outside';
+import { DEFAULT_SANDBOX, type SandboxPolicy } from './sandbox';
 
 export const GUID = /^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$/;
 
@@ -31,14 +32,7 @@ export interface Policy {
   runBudget: Nanos;
   monthlyBudget: Nanos;
   concurrentRuns: number;
-  sandbox: {
-    /** Prepares the workspace, such as `npm ci`, before a role's first command. */
-    setup?: string;
-    /** Whether the set-up command may use the network. A role's commands never may. */
-    setupNetwork: boolean;
-    timeoutSeconds: number;
-    memoryMb: number;
-  };
+  sandbox: SandboxPolicy;
   /** How long a run waits for its pull request's checks. */
   checks: { waitMinutes: number };
   trackers?: TrackerSettings[];
@@ -55,8 +49,7 @@ export interface Policy {
   };
 }
 
-/** A dynamic session ends a command at 220 seconds. Every sandbox has this limit, so a policy means the same in each. */
-export const MAX_COMMAND_SECONDS = 200;
+export const MAX_COMMAND_SECONDS = 1800;
 
 export const DEFAULT_POLICY: Policy = {
   approvers: [],
@@ -66,7 +59,7 @@ export const DEFAULT_POLICY: Policy = {
   runBudget: fromUsd(10),
   monthlyBudget: fromUsd(500),
   concurrentRuns: 8,
-  sandbox: { setupNetwork: false, timeoutSeconds: MAX_COMMAND_SECONDS, memoryMb: 2048 },
+  sandbox: DEFAULT_SANDBOX,
   checks: { waitMinutes: 30 },
 };
 

@@ -1,6 +1,7 @@
 import type { z } from 'zod';
 import { fromUsd } from '../cost/money';
 import { type Approver, type Policy, sameId } from './policy';
+import { tightened } from './sandbox';
 import { REPO_FILE } from './schema';
 import { readSettings, type SettingsFile } from './settings-file';
 
@@ -11,6 +12,8 @@ const MISPLACED = {
   entra: TENANT_ONLY,
   azure: TENANT_ONLY,
   mcp: TENANT_ONLY,
+  hosts: TENANT_ONLY,
+  feeds: TENANT_ONLY,
   teams: TENANT_ONLY,
   trackers: TENANT_ONLY,
   learnings: TENANT_ONLY,
@@ -45,12 +48,7 @@ export function tighten(policy: Policy, text: string): Policy {
     runBudget: lower(policy.runBudget, fromUsd(wanted.runBudget ?? Infinity)),
     monthlyBudget: lower(policy.monthlyBudget, fromUsd(wanted.monthlyBudget ?? Infinity)),
     concurrentRuns: lower(policy.concurrentRuns, wanted.concurrentRuns),
-    sandbox: {
-      setup: policy.sandbox.setup ?? wanted.sandbox?.setup,
-      setupNetwork: policy.sandbox.setupNetwork && wanted.sandbox?.setupNetwork !== false,
-      timeoutSeconds: lower(policy.sandbox.timeoutSeconds, wanted.sandbox?.timeoutSeconds),
-      memoryMb: lower(policy.sandbox.memoryMb, wanted.sandbox?.memoryMb),
-    },
+    sandbox: tightened(policy.sandbox, wanted.sandbox),
     // A shorter wait would let a run end before a failing check reports.
     checks: { waitMinutes: Math.max(policy.checks.waitMinutes, wanted.checks?.waitMinutes ?? 0) },
   };

@@ -3,6 +3,7 @@ import { TRACKERS } from '../backlog/settings';
 import { LEARNINGS } from '../learn/settings';
 import { AZURE, MCP_SERVERS } from './outside';
 import { type Approver, GUID, MAX_COMMAND_SECONDS, samePerson } from './policy';
+import { IMAGE, REACH } from './sandbox';
 
 const guid = z.string().regex(GUID, 'must be an id such as 00000000-0000-0000-0000-000000000000').toLowerCase();
 const login = z
@@ -50,6 +51,18 @@ const approvers = z
   })
   .describe('Who may answer a gate. When empty, anyone with write access may');
 
+const command = z.string().min(1).max(4000);
+
+const building = {
+  setup: command.describe('The command that prepares the workspace, after the dependencies are installed'),
+  setupNetwork: flag('Whether the set-up command may use the network. False also turns fetching off'),
+  test: command.describe('The command that runs the tests, in place of those that are detected'),
+  image: IMAGE,
+  fetch: flag('Whether dependencies are fetched'),
+  timeoutSeconds: whole(1, MAX_COMMAND_SECONDS, 'seconds').describe('The longest that one command may run'),
+  memoryMb: whole(64, 65_536, 'megabytes').describe('The most memory that one command may use'),
+};
+
 const rules = {
   selfApproval: flag('Whether the person who asked for a run may approve it'),
   gates: section({
@@ -68,12 +81,7 @@ const rules = {
   reminderHours: amount(0.25, 8760, 'hours').describe('Hours between reminders of an open gate'),
   expiryHours: amount(0.001, 8760, 'hours').describe('Hours after which an open gate stops its run'),
   runBudget: amount(0, 1_000_000, 'US dollars').describe('The most that one run may spend, in US dollars'),
-  sandbox: section({
-    setup: z.string().min(1).max(4000).describe('The command that prepares the workspace, such as npm ci'),
-    setupNetwork: flag('Whether the set-up command may use the network'),
-    timeoutSeconds: whole(1, MAX_COMMAND_SECONDS, 'seconds').describe('The longest that one command may run'),
-    memoryMb: whole(64, 65_536, 'megabytes').describe('The most memory that one command may use'),
-  }),
+  sandbox: section({ ...building, ...REACH }),
   checks: section({ waitMinutes: amount(0, 1440, 'minutes').describe("How long to wait for a pull request's checks") }),
 };
 
@@ -164,6 +172,7 @@ export const REPO_FILE = section({
     .max(500)
     .describe("GitHub logins. They narrow the tenant's approvers"),
   ...rules,
+  sandbox: section(building),
   monthlyBudget,
   concurrentRuns,
   ...triggers,

@@ -1,6 +1,7 @@
 import picomatch from 'picomatch';
 import { fromUsd } from '../cost/money';
 import { type Approver, type Policy, samePerson } from './policy';
+import { withSettings } from './sandbox';
 import { type Override, TENANT_FILE } from './schema';
 import { readSettings } from './settings-file';
 
@@ -68,7 +69,7 @@ function apply(policy: Policy, settings: Override, known: Approver[]): Policy {
     approvers: linked ?? policy.approvers,
     gates: { ...policy.gates, ...gates },
     runBudget: runBudget === undefined ? policy.runBudget : fromUsd(runBudget),
-    sandbox: { ...policy.sandbox, ...sandbox },
+    sandbox: withSettings(policy.sandbox, sandbox),
     checks: { ...policy.checks, ...checks },
     ...(policy.teams && { teams: { ...policy.teams, ...teams } }),
   };

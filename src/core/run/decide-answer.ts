@@ -38,6 +38,7 @@ function apply(flow: Flow, command: AnswerCommand): string | undefined {
   const { by } = command;
   const gate = openGate(flow.run);
   if (command.answer.verb === 'resume' && !command.gate && !gate?.verbs.includes('resume')) {
+    takePolicy(flow, command);
     resume(flow, command);
     return undefined;
   }
@@ -56,6 +57,7 @@ function apply(flow: Flow, command: AnswerCommand): string | undefined {
   const answer = fitted(gate, command.answer);
   if (typeof answer === 'string') return answer;
   flow.emit({ type: 'gate-closed', answer, by });
+  takePolicy(flow, command);
   if (answer.verb === 'changes') {
     flow.emit({
       type: 'changes-requested',
@@ -70,10 +72,14 @@ function apply(flow: Flow, command: AnswerCommand): string | undefined {
   return undefined;
 }
 
-/** Takes a new ceiling and today's budgets, and tries again all that a limit or a failure has held up. It passes no approval. */
-function resume(flow: Flow, { ceiling, policy }: AnswerCommand): void {
+/** The rest of the turn follows the policy that is in force when a person answers. */
+function takePolicy(flow: Flow, { policy }: AnswerCommand): void {
   const known = flow.run.survey?.policy;
   if (known && JSON.stringify(known) !== JSON.stringify(policy)) flow.emit({ type: 'policy-changed', policy });
+}
+
+/** Takes a new ceiling, and tries again all that a limit or a failure has held up. It passes no approval. */
+function resume(flow: Flow, { ceiling }: AnswerCommand): void {
   if (ceiling) flow.emit({ type: 'ceiling-set', ceiling: ceiling === 'unset' ? undefined : ceiling });
   for (const work of openGate(flow.run) ? [] : workIn(flow.run, 'blocked')) {
     if (work.block?.kind !== 'question') flow.emit({ type: 'work-unblocked', work: work.id });

@@ -63,6 +63,8 @@ const rules = {
   sandbox: some({
     setup: fc.constantFrom('make', 'npm ci'),
     setupNetwork: fc.boolean(),
+    fetch: fc.boolean(),
+    test: fc.constantFrom('make check', 'tox'),
     timeoutSeconds: fc.integer({ min: 1, max: 200 }),
     memoryMb: count,
   }),
@@ -90,7 +92,7 @@ test('no file loosens any field, or lets anyone approve who could not before', (
     for (const key of ['reminderHours', 'expiryHours', 'runBudget', 'monthlyBudget', 'concurrentRuns']) {
       expect(after[key] ?? Infinity).toBeLessThanOrEqual(before[key] ?? Infinity);
     }
-    for (const key of ['setupNetwork', 'timeoutSeconds', 'memoryMb']) {
+    for (const key of ['setupNetwork', 'fetch', 'timeoutSeconds', 'memoryMb']) {
       expect(+after.sandbox[key]).toBeLessThanOrEqual(+before.sandbox[key]);
     }
     for (const key of ['plan', 'push']) expect(+after.gates[key]).toBeGreaterThanOrEqual(+before.gates[key]);
@@ -98,6 +100,7 @@ test('no file loosens any field, or lets anyone approve who could not before', (
     expect(after.checks.waitMinutes).toBeGreaterThanOrEqual(before.checks.waitMinutes);
     expect(after.requiredRoles).toEqual(expect.arrayContaining(before.requiredRoles));
     expect(after.teams).toEqual(before.teams);
+    if (before.sandbox.test) expect(after.sandbox.test).toBe(before.sandbox.test);
     if (before.sandbox.setup) expect(after.sandbox.setup).toBe(before.sandbox.setup);
     const attempts = PEOPLE.flatMap((actor) => PEOPLE.map((requester) => ({ actor, requester, verb: 'approve' })));
     const gained = attempts.filter((a) => refusalFor({ ...a, policy: before }) && !refusalFor({ ...a, policy: after }));
