@@ -69,7 +69,7 @@ export interface Environment {
   workspace: Workspace;
   /** What stands behind `Assignment.own` now. Asked only when the model calls one of them. */
   ownTools?(): Promise<Tool[]>;
-  sandbox?: { port: Sandbox } & Pick<SandboxJob, 'session' | 'setup' | 'timeoutSeconds' | 'memoryMb'>;
+  sandbox?: { port: Sandbox } & Pick<SandboxJob, 'session' | 'preparation' | 'timeoutSeconds' | 'memoryMb'>;
 }
 
 export type Next =

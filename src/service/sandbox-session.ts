@@ -4,9 +4,13 @@ import { partitions } from './keys';
 import type { SandboxJob } from './ports/sandbox';
 import type { Services } from './services';
 
-export function sandboxLimits(run: Run): Pick<SandboxJob, 'setup' | 'timeoutSeconds' | 'memoryMb'> {
+export function sandboxLimits(run: Run): Pick<SandboxJob, 'preparation' | 'timeoutSeconds' | 'memoryMb'> {
   const { setup, setupNetwork, timeoutSeconds, memoryMb } = surveyOf(run).policy.sandbox;
-  return { setup: setup ? { command: setup, network: setupNetwork } : undefined, timeoutSeconds, memoryMb };
+  return {
+    preparation: { setup: setup ? { command: setup, network: setupNetwork } : undefined },
+    timeoutSeconds,
+    memoryMb,
+  };
 }
 
 /** A run at rest may stay so for days. Its session holds nothing that its next command cannot make again. */

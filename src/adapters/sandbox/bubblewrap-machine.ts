@@ -5,8 +5,8 @@ import { mkdir, readdir, rm, stat, utimes } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Readable, Writable } from 'node:stream';
 import { HOUR } from '../../core/run/time';
-import type { Files, Limit, Machine, Step, StepResult } from './machine';
 import { WIPE } from './scripts';
+import type { Files, Limit, Machine, Step, StepResult } from './step-machine';
 import { findOnPath, findToolchain, type Toolchain } from './toolchain';
 import { PROC_LINK, passedLimit } from './watchdog';
 

@@ -8,9 +8,9 @@ import { MAX_COMMAND_SECONDS } from '../../core/policy/policy';
 import { cutMiddle } from '../../core/text/cut';
 import type { SandboxJob, SandboxOutcome } from '../../service/ports/sandbox';
 import { type Tree, touchedFiles } from './listing';
-import { type Limit, type Machine, SessionLost, type Step, type StepResult } from './machine';
 import { changesIn, MAX_CHANGED_BYTES, MAX_CHANGED_FILES, overLimit } from './read-back';
 import * as scripts from './scripts';
+import { type Limit, type Machine, SessionLost, type Step, type StepResult } from './step-machine';
 
 const HOUSEKEEPING_SECONDS = 200;
 /** The script ends a command on time. This much later the machine ends the script. */
@@ -40,7 +40,7 @@ export class Job {
     private readonly job: SandboxJob,
     private readonly tree: Tree,
   ) {
-    this.key = sha256(JSON.stringify([job.base.commit, job.setup]));
+    this.key = sha256(JSON.stringify([job.base.commit, job.preparation?.setup]));
   }
 
   async run(): Promise<SandboxOutcome> {
@@ -71,7 +71,8 @@ export class Job {
 
   /** The set-up may have the network, so it runs on the base alone: nothing that a model wrote is there yet. */
   private async provision(): Promise<{ stale: string[]; complaint: string }> {
-    const { base, setup } = this.job;
+    const { base } = this.job;
+    const setup = this.job.preparation?.setup;
     await this.step(scripts.START);
     await this.copyBase([...(await base.entries()).keys()]);
     const ran = setup && (await this.command(setup.command, MAX_COMMAND_SECONDS, setup.network));

@@ -1,38 +1,94 @@
+import type { Feed } from '../../service/ports/sandbox';
+
+/** Every box keeps its files in this folder, where scripts start. */
+export const TOP = '/squad';
+
+/** What a box is made with. */
+export interface BoxSpec {
+  /** A hash that stands for the tenant, for labels. */
+  tenant: string;
+  image?: string;
+  memoryMb: number;
+  /** Wanted on `PATH`. A machine that lacks one says nothing: the scripts find out. */
+  programs: string[];
+}
+
+/** What a launched script may reach. */
+export interface Access {
+  /** Addresses that a recipe named. They must resolve to public addresses. GET and HEAD only. */
+  registries: string[];
+  /** Addresses that the operator named, and the tenant's feeds. They may be private. GET and HEAD only. */
+  feeds: Feed[];
+  /** Hosts that the tenant named, each with an optional `*.` before it and `:port` after it. GET and HEAD only. */
+  hosts: string[];
+  /** Also any other host, by any method, but never the machine itself. For a set-up that policy gave the network. */
+  anyHost?: boolean;
+}
+
+/** What became of the requests that were not served, as far as the machine can tell. */
+export interface Traffic {
+  refused: string[];
+  unreachable: { host: string; cause: string }[];
+  /** The way out went away while the script ran, as when the service was restarted. The script is run again. */
+  interrupted?: boolean;
+}
+
 /** Files on the service's disk. A script reads them from its standard input as a tar archive. */
 export interface Files {
   directory: string;
   paths: string[];
 }
 
+/** Short housekeeping. It never runs a repository's code, and leaves no process. */
 export interface Step {
-  /** Bash, written by the service, run in the session's own folder. */
+  /** Bash, written by the service. */
   script: string;
   input?: Uint8Array | Files;
+  /** At most 200. */
   seconds: number;
   maxOutputBytes: number;
-  network?: boolean;
-  /** Set for a step that runs code from the repository or the model. */
-  memoryMb?: number;
 }
 
-export type Limit = 'time' | 'memory' | 'processes';
-
 export interface StepResult {
-  /** Absent if the machine ended the step. */
+  /** Absent if the machine ended the step at its time limit. */
   status?: number;
-  stoppedAt?: Limit;
   output: Buffer;
   errors: string;
 }
 
-/** The session was reset or taken over in the middle of a job. */
-export class SessionLost extends Error {}
+/** The box does not exist, or no longer does. The job makes it again. */
+export class BoxLost extends Error {}
 
-/** Somewhere isolated that runs scripts. What it returns is untrusted, since commands run there too. */
+/** `open` cannot have the image. The message is one line with the cause. */
+export class ImageUnavailable extends Error {}
+
+/**
+ * Makes isolated boxes and runs scripts in them, as one unprivileged user. A box's name is at most 63 letters, digits
+ * and hyphens. It has bash, git, flock, setsid and GNU coreutils, findutils and tar, and an empty `TOP` and `/tmp`. Scripts
+ * start with the toolchain's variables (`PATH`, `JAVA_HOME` and the like) and none of the service's, and pass them on.
+ * What a box returns is untrusted. Any call may come from any process of the host, also twice at once.
+ */
 export interface Machine {
-  /** How long a job may pause between two steps before another job may take its session. */
-  pauseSeconds: number;
-  /** `session` is a short hex name. */
-  exec(session: string, step: Step): Promise<StepResult>;
-  release(session: string): Promise<void>;
+  /** Names the toolchain that such a box would have. Saved boxes serve only the same one. */
+  toolchain(spec: BoxSpec): Promise<string>;
+  /** What a registry's `ask` prints where the operator's settings are, or nothing. */
+  ask(command: string): Promise<string>;
+  /** Makes the box unless it exists, from the first of the `saved` keys that there is. It has no network. */
+  open(box: string, spec: BoxSpec, saved: string[]): Promise<void>;
+  exec(box: string, step: Step): Promise<StepResult>;
+  /**
+   * Starts a script and returns. The script and what it leaves in the background outlive the call and the service's
+   * process. Without `access` they have no network but a loopback that the box's scripts share. With it, the machine
+   * sets the variables that tools need (a proxy if there is one, and `SSL_CERT_FILE` with its like). One script with
+   * `access` runs in a box at a time, and `halt` follows it.
+   */
+  launch(box: string, script: string, access?: Access): Promise<void>;
+  /** Ends every process of the box and takes its access away. Its files stay. */
+  halt(box: string): Promise<Traffic>;
+  /** Runs a script in each of two boxes. What the first prints, of any size, the second reads. Gives the first failure. */
+  pipe(from: string, printing: string, to: string, reading: string): Promise<StepResult>;
+  /** Keeps a copy of a halted box's `TOP` under a hex key, in place of any earlier one. The machine bounds what it keeps. */
+  save(box: string, key: string): Promise<void>;
+  /** Ends the box's processes and deletes it, if it exists. */
+  remove(box: string): Promise<void>;
 }

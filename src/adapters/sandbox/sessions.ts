@@ -4,7 +4,7 @@ import { sha256 } from '../../core/hash';
 import type { Sandbox, SandboxJob, SandboxOutcome } from '../../service/ports/sandbox';
 import { Job, SessionBusy } from './job';
 import { treeOf } from './listing';
-import { type Machine, SessionLost } from './machine';
+import { type Machine, SessionLost } from './step-machine';
 
 const MAX_RESTARTS = 2;
 const MAX_WAIT_MS = 240_000;
@@ -31,5 +31,6 @@ export function sandboxOn(machine: Machine): Sandbox {
       }
     }
   }
-  return { run, release: (session) => machine.release(nameOf(session)) };
+  const fetch = () => Promise.reject(new Transient('This sandbox cannot fetch.'));
+  return { run, fetch, release: (session) => machine.release(nameOf(session)) };
 }

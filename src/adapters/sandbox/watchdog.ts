@@ -1,6 +1,6 @@
 import { readdir, readFile } from 'node:fs/promises';
 import { sum } from '../../core/sum';
-import type { Limit } from './machine';
+import type { Limit } from './step-machine';
 
 /** A link to `proc` that exists only in the sandbox's root, so the host's processes are never counted for it. */
 export const PROC_LINK = '.processes';

@@ -29,9 +29,11 @@ describe.skipIf(!sandbox)('bubblewrap', () => {
 
   it('gives the network to the set-up alone, and only if allowed', async () => {
     const { seen, command } = await loopbackServer();
-    await sessionOn(sandbox, { setup: { command, network: false } })('true');
+    await sessionOn(sandbox, { preparation: { setup: { command, network: false } } })('true');
     expect(seen).toHaveLength(0);
-    expect((await sessionOn(sandbox, { setup: { command, network: true } })(command)).exitCode).toBe(1);
+    expect((await sessionOn(sandbox, { preparation: { setup: { command, network: true } } })(command)).exitCode).toBe(
+      1,
+    );
     expect(seen).toHaveLength(1);
   });
 

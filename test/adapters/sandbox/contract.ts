@@ -74,7 +74,10 @@ export function sandboxContract(sandboxOf) {
 
   it('sets up once, on the base alone, and again after a release', async () => {
     const setup = { command: 'mkdir -p out; ls sum.js extra >> out/seen 2> /dev/null; echo broken; exit 3' };
-    const run = sessionOn(sandboxOf(), { setup: { ...setup, network: false }, edits: [edit('extra', 'x')] });
+    const run = sessionOn(sandboxOf(), {
+      preparation: { setup: { ...setup, network: false } },
+      edits: [edit('extra', 'x')],
+    });
     await run('echo used >> out/seen');
     expect((await run('cat out/seen')).output).toBe(
       '[The set-up command failed with exit code 3: broken\n]\nsum.js\nused\n',
