@@ -1,6 +1,9 @@
 import { Transient } from '../core/errors';
 import type { Command } from '../core/run/commands';
 import { type Decided, decide } from '../core/run/decide';
+import type { RunEvent } from '../core/run/events';
+import type { Run } from '../core/run/state';
+import { departuresOf } from '../core/stored/events';
 import { markDue } from './due';
 import { append, lastLoaded, load } from './journal';
 import { observe } from './observe';
@@ -19,11 +22,19 @@ export async function execute(services: Services, job: JobRef, command: Command)
     const decided = decide(loaded.run, command, now);
     if (decided.events.length ? await append(store, job, loaded, now, decided.events) : !guess) {
       if (decided.run) observe(services, decided.run, decided.events, now);
+      if (decided.run) reportDepartures(services, decided.run, decided.events);
       return decided;
     }
     guess = undefined;
   }
   throw new Transient(`Run ${job.id} is changing too fast to be written to. Try again.`);
+}
+
+/** The event is stored whole all the same: to refuse it would strand a run, and perhaps a paid reply, over a stray field. */
+function reportDepartures(services: Services, run: Run, events: RunEvent[]): void {
+  const departures = events.flatMap((event) => departuresOf(event, run));
+  if (departures.length)
+    services.log('event-off-schema', { tenant: run.tenant, run: run.id, cause: departures.join('; ') });
 }
 
 /** A command from outside the orchestration. Whatever dies after the first write, the sweep finds the run. */

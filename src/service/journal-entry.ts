@@ -1,17 +1,16 @@
 import { NeedsPerson } from '../core/errors';
 import type { Hash } from '../core/hash';
 import type { RunEvent } from '../core/run/events';
+import { FORMAT, upgraded } from '../core/stored/upgrade';
 import { contentOf } from './blobs';
 import type { Store } from './ports/store';
 import type { JobRef } from './services';
 
-/** The version of the stored events. A change to their meaning raises it, and old rows are upgraded as they are read. */
-const FORMAT = 1;
 /** Well inside what a row can hold. The list of files in a large change is longer. */
 const MAX_ROW_CHARACTERS = 100_000;
 
 /** One append: all the events that one command gave, or the blob that holds them. */
-type Entry = { format: number; at: string } & ({ events: RunEvent[] } | { blob: Hash });
+type Entry = { format: number; at: string } & ({ events: unknown[] } | { blob: Hash });
 
 /** The value of a journal's row. Events that are too long for it are stored as a blob first. */
 export async function writeEntry(store: Store, job: JobRef, at: string, events: RunEvent[]): Promise<string> {
@@ -26,6 +25,6 @@ export async function readEntry(store: Store, job: JobRef, value: string): Promi
   if (entry.format > FORMAT) {
     throw new NeedsPerson(`Run ${job.id} was written by a newer release of Squad Service. Upgrade to open it.`);
   }
-  if ('events' in entry) return entry;
-  return { at: entry.at, events: JSON.parse(await contentOf(store, job.tenant).text(entry.blob)) as RunEvent[] };
+  const events = 'events' in entry ? entry.events : JSON.parse(await contentOf(store, job.tenant).text(entry.blob));
+  return { at: entry.at, events: upgraded(entry.format, events) };
 }

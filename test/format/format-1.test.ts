@@ -5,6 +5,7 @@ import { loadCatalog } from '../../src/adapters/model/catalog';
 import { checkLedger } from '../../src/core/ledger/check';
 import { ledgerRootOf } from '../../src/core/run/artifacts';
 import { currentTurn, dispatchesOf, openGate } from '../../src/core/run/state';
+import { FORMAT } from '../../src/core/stored/upgrade';
 import { openStore } from '../../src/host/open-store';
 import { load } from '../../src/service/journal';
 import { partitions } from '../../src/service/keys';
@@ -97,7 +98,7 @@ test('a journal in a newer format is refused, and left as it is', async () => {
   onTestFinished(store.close);
   const [run] = await runsOf(store, TENANT, SHOP, 1);
   const key = `events|${String((await load(store, run)).appends).padStart(8, '0')}`;
-  await store.commit(partitions.job(run), [{ op: 'insert', key, value: '{"format":2,"shape":"unknown"}' }]);
+  await store.commit(partitions.job(run), [{ op: 'insert', key, value: JSON.stringify({ format: FORMAT + 1 }) }]);
   const rows = await store.list(partitions.job(run));
 
   for (const command of ['status', 'stop']) {

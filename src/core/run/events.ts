@@ -19,12 +19,12 @@ export interface Effects {
   refusals: string[];
 }
 
-/** The stored format: an event that has been released keeps its meaning for good. */
+/** What a journal holds, once it has been upgraded. `core/stored` has the schema of each. */
 export type RunEvent =
   | { type: 'run-started'; identity: RunIdentity }
   | { type: 'request-queued'; request: Request }
-  /** Takes the oldest queued request. A turn of format 1 names no pipeline. */
-  | { type: 'turn-started'; pipeline?: number }
+  /** Takes the oldest queued request. */
+  | { type: 'turn-started'; pipeline: number }
   | { type: 'turn-ended'; ending: Ending }
   | { type: 'ceiling-set'; ceiling?: Nanos }
   | { type: 'policy-changed'; policy: Policy }

@@ -64,7 +64,7 @@ function changesOf(run: Run, event: RunEvent, at: string): Partial<Run> {
       const [request, ...queue] = run.queue;
       if (!request) return {};
       const number = run.turns.length + 1;
-      const turns = [...run.turns, { number, pipeline: event.pipeline ?? 1, request, startedAt: at, revisions: [] }];
+      const turns = [...run.turns, { number, pipeline: event.pipeline, request, startedAt: at, revisions: [] }];
       return { queue, turns, ...(request.trigger && { spentBefore: run.spent, ceiling: undefined }) };
     }
     case 'turn-ended':

@@ -10,6 +10,7 @@ import { blobKeys, partitions } from '../keys';
 import { sandboxLimits } from '../sandbox-session';
 import type { Services } from '../services';
 import { specialistTools } from '../specialist-tools';
+import { readBlob, storedExchange } from '../stored-blobs';
 import { assignmentFor } from './assignment';
 import { payForCall } from './pay-for-call';
 
@@ -58,7 +59,7 @@ export async function callRole(
 }
 
 function exchangeOf(bytes: Uint8Array): Exchange {
-  const exchange = parsed.get(bytes) ?? (JSON.parse(Buffer.from(bytes).toString()) as Exchange);
+  const exchange = parsed.get(bytes) ?? readBlob(storedExchange, bytes);
   parsed.set(bytes, exchange);
   return exchange;
 }

@@ -4,6 +4,7 @@ import { blobKeys } from '../keys';
 import type { ModelReply } from '../ports/model';
 import type { Store } from '../ports/store';
 import type { JobRef } from '../services';
+import { paidReply, readBlob } from '../stored-blobs';
 
 /** A reply that has been paid for. It is saved before anything acts on it, so it is never paid for again. */
 export interface SavedReply {
@@ -21,5 +22,5 @@ export async function saveReply(store: Store, job: JobRef, saved: SavedReply): P
 
 export async function savedReply(store: Store, job: JobRef, call: string): Promise<SavedReply | undefined> {
   const bytes = await store.getBlob(keyOf(job, call));
-  return bytes && (JSON.parse(Buffer.from(bytes).toString()) as SavedReply);
+  return bytes && readBlob(paidReply, bytes);
 }

@@ -74,5 +74,4 @@ test('a re-platform with no behaviour contract, or for the upgrade tooling, is s
   const faulty = { ...REPLATFORM, behaviourContract: [], executionRecommendation: 'app-modernization' };
   const input = { report: 'r', summary: 's', currentState: 'a', targetState: 'b', phasedPlan: [phase()], ...faulty };
   await expect(finish('modernization', true).call(input, {})).rejects.toThrow(/behaviourContract.*never to upgrade/);
-  expect(squad(faulty).request('modernize the shop mode=autopilot').gate.awaiting).toContain('no usable result');
 });

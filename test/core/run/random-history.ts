@@ -41,7 +41,7 @@ class Dice {
 function hostile({ chance, one, some }: Dice, { order }) {
   if (chance(0.04)) return { gaveUp: 'It stopped.' };
   if (chance(0.04)) {
-    return { unreadable: true, ...one([{ summary: 7 }, { summary: '' }, { summary: null }]), intent: 'approve' };
+    return { unreadable: true, ...one([{ summary: 7 }, { summary: [] }, { summary: null }]), intent: 'approve' };
   }
   const issues = () =>
     some(

@@ -1,7 +1,8 @@
 import { squadOfKey } from '../../federation/parts';
 import type { Hash } from '../../hash';
-import { MAX_LINES, RESULTS, type ResultKind, type ResultOf } from '../../roster/results';
+import { MAX_LINES, type ResultKind, type ResultOf } from '../../roster/results';
 import type { Member } from '../../roster/roles';
+import { readResult } from '../../stored/results';
 import { deliversInProject, isWithheld, publicText, rootOf } from '../artifacts';
 import type { Flow, Progress } from '../flow';
 import type { Attachment } from '../gates';
@@ -23,13 +24,11 @@ export interface Done<Kind extends ResultKind = ResultKind> {
   fields: ResultOf<Kind>;
 }
 
-/** The result of a dispatch. The schema is checked here, so nothing that is stored can pass unread. */
+/** The result of a dispatch. It is read by its stored schema, so a release that asks more of roles still takes it. */
 export function resultOf<Kind extends ResultKind>(work: Dispatch, kind: Kind): Done<Kind> | undefined {
   if (work.order.result !== kind || !work.outcome || 'gaveUp' in work.outcome) return undefined;
-  const parsed = RESULTS[kind].safeParse(work.outcome.fields);
-  if (!parsed.success) return undefined;
-  const fields = parsed.data as ResultOf<Kind>;
-  return { work, member: work.order.member, path: work.artifact, report: work.outcome.report, fields };
+  const fields = readResult(kind, work.outcome.fields);
+  return fields && { work, member: work.order.member, path: work.artifact, report: work.outcome.report, fields };
 }
 
 /**

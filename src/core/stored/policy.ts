@@ -1,0 +1,51 @@
+import type { Policy } from '../policy/policy';
+import { byName, flag, is, list, mirror, number, object, oneOf, text, texts } from './mirror';
+
+const tracker = {
+  kind: oneOf('ado', 'jira'),
+  url: text,
+  token: text.optional(),
+  publicRepositories: flag.optional(),
+};
+
+export const trackerTarget = object({ ...tracker, project: text });
+export const deployTarget = object({ scope: text, location: text.optional() });
+
+/** The policy that a turn froze. What people type is checked by `policy/schema.ts`. */
+export const policy = mirror<Policy>()(
+  object({
+    approvers: list(object({ github: text.optional(), entra: text.optional(), mustWrite: is(true).optional() })),
+    selfApproval: flag,
+    gates: object({ plan: flag, push: flag }),
+    requiredRoles: texts,
+    reminderHours: number.optional(),
+    expiryHours: number.optional(),
+    runBudget: number,
+    monthlyBudget: number,
+    concurrentRuns: number,
+    sandbox: object({
+      setup: text.optional(),
+      setupNetwork: flag,
+      timeoutSeconds: number,
+      memoryMb: number,
+    }),
+    checks: object({ waitMinutes: number }),
+    trackers: list(object({ ...tracker, projects: texts })).optional(),
+    learnings: object({ repository: text.optional(), names: texts.optional() }).optional(),
+    azure: object({
+      scopes: texts.optional(),
+      environments: byName(deployTarget).optional(),
+      publicRepositories: flag.optional(),
+    }).optional(),
+    mcp: byName(
+      object({
+        url: text,
+        roles: texts,
+        tools: texts,
+        tokenSetting: text.optional(),
+        publicRepositories: flag.optional(),
+      }),
+    ).optional(),
+    teams: object({ tenantId: text, channel: text.optional(), weeklyReport: flag.optional() }).optional(),
+  }),
+);
