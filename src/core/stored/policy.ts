@@ -26,6 +26,11 @@ export const policy = mirror<Policy>()(
     sandbox: object({
       setup: text.optional(),
       setupNetwork: flag,
+      test: text.optional(),
+      image: text.optional(),
+      fetch: flag,
+      hosts: texts,
+      feeds: list(object({ url: text, token: text.optional(), publicRepositories: flag.optional() })),
       timeoutSeconds: number,
       memoryMb: number,
     }),
