@@ -19,12 +19,8 @@ param modelCapacity int = 200
 @description('The resource id of an Azure OpenAI or Foundry account in this subscription that already serves the model. Empty makes one.')
 param modelAccountId string = ''
 
-@description('The kind of session pool in which roles run commands.')
-@allowed(['Shell', 'NodeLTS', 'PythonLTS', 'off'])
-param sandbox string = 'Shell'
-
-@description('Whether commands in the sandbox can reach the internet.')
-param sandboxEgress bool = false
+@description('Whether there is a sandbox group, in which dependencies are fetched and commands and tests run.')
+param sandbox bool = true
 
 @description('Keeps one HTTP and one Durable instance warm. GitHub drops a webhook that a cold start holds up for 10 seconds.')
 param alwaysReady bool = true
@@ -35,7 +31,7 @@ param apiAudience string = ''
 @description('Where alerts go. Empty leaves them in the portal only.')
 param alertEmail string = ''
 
-@description('The Entra object id of whoever runs "squad setup" and "squad tenant". Empty grants nobody.')
+@description('The Entra object id of whoever runs "squad setup", "squad doctor" and "squad tenant". Empty grants nobody.')
 param operatorId string = ''
 
 @description('Further app settings, such as SQUAD_RUN_BUDGET_USD. Give a secret as a Key Vault reference.')
@@ -111,14 +107,13 @@ module modelAccess 'modules/model-access.bicep' = {
   dependsOn: [newModel]
 }
 
-module sessions 'modules/sessions.bicep' = if (sandbox != 'off') {
-  name: 'squad-sessions'
+module sandboxes 'modules/sandboxes.bicep' = if (sandbox) {
+  name: 'squad-sandboxes'
   params: {
     name: 'squad${suffix}'
     location: location
-    kind: sandbox
-    egress: sandboxEgress
     principalId: identity.properties.principalId
+    operatorId: operatorId
   }
 }
 
@@ -148,9 +143,8 @@ module app 'modules/app.bicep' = {
       SQUAD_MODEL: model
       SQUAD_AZURE_OPENAI_ENDPOINT: 'https://${modelAccess.outputs.subdomain}.openai.azure.com'
       SQUAD_FOUNDRY_ENDPOINT: isClaude ? 'https://${modelAccess.outputs.subdomain}.services.ai.azure.com' : ''
-      SQUAD_SANDBOX: sandbox == 'off' ? 'off' : ''
-      SQUAD_SESSION_POOL_ENDPOINT: sandbox == 'off' ? '' : sessions.outputs.endpoint
-      SQUAD_SESSION_POOL_KIND: sandbox == 'off' ? '' : sandbox
+      SQUAD_SANDBOX: sandbox ? '' : 'off'
+      SQUAD_SANDBOX_ENDPOINT: sandbox ? sandboxes.outputs.endpoint : ''
       SQUAD_TEAMS_APP_ID: identity.properties.clientId
       SQUAD_TEAMS_TENANT_ID: tenant().tenantId
       SQUAD_API_AUDIENCE: apiAudience

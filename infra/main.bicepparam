@@ -5,7 +5,6 @@ var given = {
   model: readEnvironmentVariable('SQUAD_MODEL', '')
   capacity: readEnvironmentVariable('SQUAD_MODEL_CAPACITY', '')
   sandbox: readEnvironmentVariable('SQUAD_SANDBOX', '')
-  egress: readEnvironmentVariable('SQUAD_SANDBOX_EGRESS', '')
   alwaysReady: readEnvironmentVariable('SQUAD_ALWAYS_READY', '')
   operator: readEnvironmentVariable('SQUAD_OPERATOR_ID', '')
   extra: readEnvironmentVariable('SQUAD_EXTRA_SETTINGS', '')
@@ -17,8 +16,7 @@ param model = empty(given.model) ? 'gpt-5.4' : given.model
 param modelVersion = readEnvironmentVariable('SQUAD_MODEL_VERSION', '')
 param modelCapacity = int(empty(given.capacity) ? '200' : given.capacity)
 param modelAccountId = readEnvironmentVariable('SQUAD_MODEL_ACCOUNT_ID', '')
-param sandbox = any(empty(given.sandbox) ? 'Shell' : given.sandbox)
-param sandboxEgress = bool(empty(given.egress) ? 'false' : given.egress)
+param sandbox = toLower(trim(given.sandbox)) != 'off'
 param alwaysReady = bool(empty(given.alwaysReady) ? 'true' : given.alwaysReady)
 param apiAudience = readEnvironmentVariable('SQUAD_API_AUDIENCE', '')
 param alertEmail = readEnvironmentVariable('SQUAD_ALERT_EMAIL', '')

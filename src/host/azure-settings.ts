@@ -13,7 +13,7 @@ export const NEEDED_ON_AZURE = {
 
 /** Each turns a part of the service on. The template supplies them too. */
 export const PARTS_ON_AZURE = {
-  SQUAD_SESSION_POOL_ENDPOINT: 'roles cannot run tests',
+  SQUAD_SANDBOX_ENDPOINT: 'roles cannot run tests',
   SQUAD_TEAMS_APP_ID: 'Teams is off',
   SQUAD_TEAMS_TENANT_ID: 'Teams is off',
   SQUAD_API_AUDIENCE: 'the HTTP API and MCP are closed',

@@ -52,8 +52,8 @@ describe('on a deployment', () => {
     ],
     [
       'a role on another resource',
-      (s) => Object.assign(s.settings, { SQUAD_SESSION_POOL_ENDPOINT: `${s.settings.SQUAD_SESSION_POOL_ENDPOINT}2` }),
-      /^problem: .*Session Executor.*pool2$/,
+      (s) => Object.assign(s.settings, { SQUAD_SANDBOX_ENDPOINT: `${s.settings.SQUAD_SANDBOX_ENDPOINT}2` }),
+      /^problem: .*SandboxGroup Data Owner.*boxes2$/,
     ],
     [
       'no role on the model',

@@ -80,12 +80,26 @@ describe.skipIf(lacks('bicep'))('the compiled templates', () => {
 
   test('scope every role to one resource, and take it from the list that the deploy identity may grant', () => {
     const assignments = ofType('Microsoft.Authorization/roleAssignments');
-    expect(assignments).toHaveLength(7);
+    expect(assignments).toHaveLength(8);
     for (const { scope, properties } of assignments) {
       expect(scope).toMatch(/^\[(format|resourceId)\('Microsoft\.(Storage|KeyVault|Insights|CognitiveServices|App)\//);
       expect(properties.roleDefinitionId).toContain("variables('roles')");
     }
     expect(Object.values(bootstrap.variables)).toContainEqual(roles);
+  });
+
+  test('give the sandbox group no identity, whose tokens any command could ask for', () => {
+    const groups = ofType('Microsoft.App/sandboxGroups');
+    expect(groups).toHaveLength(1);
+    expect(groups[0]).not.toHaveProperty('identity');
+  });
+
+  test.each([
+    ['NodeLTS', true],
+    ['Off', false],
+  ])('take SQUAD_SANDBOX=%s for a sandbox group: %s', async (typed, value) => {
+    const built = await bicep('build-params', 'infra/main.bicepparam', { SQUAD_TENANTS: 'acme', SQUAD_SANDBOX: typed });
+    expect(JSON.parse(built.parametersJson).parameters.sandbox).toEqual({ value });
   });
 
   test('alert on events that the code logs', () => {
@@ -102,7 +116,7 @@ describe.skipIf(lacks('bicep'))('the compiled templates', () => {
       model: { value: 'gpt-5.4' },
       modelCapacity: { value: 200 },
       alwaysReady: { value: false },
-      sandboxEgress: { value: false },
+      sandbox: { value: true },
     });
   });
 

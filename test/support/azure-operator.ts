@@ -43,7 +43,7 @@ export async function startDeployment() {
       SQUAD_STORAGE_ACCOUNT: 'journal',
       SQUAD_MODEL: 'gpt-5.4',
       SQUAD_AZURE_OPENAI_ENDPOINT: 'https://acme-models.example.com',
-      SQUAD_SESSION_POOL_ENDPOINT: `https://pools.example.com${GROUP}/sessionPools/pool`,
+      SQUAD_SANDBOX_ENDPOINT: `${url}${GROUP}/sandboxGroups/boxes`,
       SQUAD_TEAMS_APP_ID: CLIENT_ID,
       SQUAD_TEAMS_TENANT_ID: CLIENT_ID,
       SQUAD_API_AUDIENCE: 'api://squad',
@@ -64,7 +64,7 @@ export async function startDeployment() {
       'Storage Table Data Contributor': GROUP.toUpperCase().replace('/SUBSCRIPTIONS/', '/subscriptions/'),
       // The vault's name is the first label of its host.
       'Key Vault Secrets User': resource('KeyVault/vaults/127'),
-      'Azure ContainerApps Session Executor': resource('App/sessionPools/pool'),
+      'Container Apps SandboxGroup Data Owner': resource('App/sandboxGroups/boxes'),
       'Monitoring Metrics Publisher': resource('Insights/components/squad-app'),
       'Cognitive Services OpenAI User': account,
     } as Record<string, string>,

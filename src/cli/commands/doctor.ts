@@ -97,8 +97,8 @@ async function checkSandbox(env: Env): Promise<Finding> {
   const untested = 'so pull requests will say "not tested"';
   if (setting(env, 'SQUAD_SANDBOX')?.toLowerCase() === 'off')
     return warning(`The sandbox is off, ${untested}. Unset SQUAD_SANDBOX to turn it on.`);
-  if (setting(env, 'SQUAD_SESSION_POOL_ENDPOINT')) return ok('Commands go to the session pool.');
+  if (setting(env, 'SQUAD_SANDBOX_ENDPOINT')) return ok('Commands go to the sandbox group.');
   return (await bubblewrap({ workDir: join(foldersOf(env).cache, 'sandbox') }))
     ? ok('Commands run in bubblewrap.')
-    : warning(`bubblewrap does not run here, ${untested}. Install it on Linux, or set SQUAD_SESSION_POOL_ENDPOINT.`);
+    : warning(`bubblewrap does not run here, ${untested}. Install it on Linux, or set SQUAD_SANDBOX_ENDPOINT.`);
 }

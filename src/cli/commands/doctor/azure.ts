@@ -84,13 +84,13 @@ function neededRoles({ id, settings, secretUrl }: DeployedApp): [Role, string][]
   const [group, appName] = id.split(/\/providers\/Microsoft\.Web\/sites\//i);
   const storage = settings.SQUAD_STORAGE_ACCOUNT;
   const vault = /\/\/([\w-]+)/.exec(secretUrl('GITHUB_APP_PRIVATE_KEY') ?? '')?.[1];
-  const pool = /\/sessionPools\/([\w-]+)/i.exec(settings.SQUAD_SESSION_POOL_ENDPOINT ?? '')?.[1];
+  const sandboxes = /\/sandboxGroups\/([\w-]+)/i.exec(settings.SQUAD_SANDBOX_ENDPOINT ?? '')?.[1];
   const needs: [Role, string, string | undefined][] = [
     ['Storage Blob Data Owner', 'Storage/storageAccounts', storage],
     ['Storage Queue Data Contributor', 'Storage/storageAccounts', storage],
     ['Storage Table Data Contributor', 'Storage/storageAccounts', storage],
     ['Key Vault Secrets User', 'KeyVault/vaults', vault],
-    ['Azure ContainerApps Session Executor', 'App/sessionPools', pool],
+    ['Container Apps SandboxGroup Data Owner', 'App/sandboxGroups', sandboxes],
     ['Monitoring Metrics Publisher', 'Insights/components', settings.APPLICATIONINSIGHTS_CONNECTION_STRING && appName],
   ];
   return needs.flatMap(([role, type, name]) => (name ? [[role, `${group}/providers/Microsoft.${type}/${name}`]] : []));
