@@ -1,6 +1,7 @@
 import { memberRoot, SQUAD_ROOT } from '../ledger/paths';
+import type { ResultOf } from '../roster/results';
 import { type Member, TRACKING } from '../roster/roles';
-import { dispatchesOf, type Order, type Run, type RunIdentity } from './state';
+import { type Dispatch, dispatchesOf, type Order, type Run, type RunIdentity } from './state';
 import type { Edits } from './work';
 
 /** Roles whose findings would show an attacker the way in, were they published on a public repository. */
@@ -40,11 +41,48 @@ export function leavesFile({ duty }: Order): boolean {
   return duty !== 'triage' && duty !== 'explore';
 }
 
+export const WITHHELD = 'withheld, as the repository is public';
+
+function isPublic(run: Run): boolean {
+  return run.survey?.base.isPublic === true;
+}
+
 export function isWithheld(run: Run, role: string): boolean {
-  return run.repo.kind === 'github' && run.survey?.base.isPublic === true && SENSITIVE_ROLES.includes(role);
+  return isPublic(run) && SENSITIVE_ROLES.includes(role);
 }
 
 /** A role's words, as they may be shown in the repository. */
 export function publicText(run: Run, role: string, text: string): string {
-  return isWithheld(run, role) ? 'withheld, as the repository is public' : text;
+  return isWithheld(run, role) ? WITHHELD : text;
+}
+
+/** Whether a role that is dispatched now can learn what a sensitive role found. */
+export function getsFinding(run: Run, { reads = [] }: Order): boolean {
+  return dispatchesOf(run).some(({ order, outcome, artifact, afterFinding }) => {
+    if (afterFinding) return true;
+    if (!SENSITIVE_ROLES.includes(order.member.role) || !outcome || 'gaveUp' in outcome) return false;
+    // A council hands on only what a seat objects to.
+    const { verdict, blocking, conditions } = outcome.fields as Partial<ResultOf<'council'>>;
+    const objects = verdict === 'Conditional' || Boolean(blocking?.length || conditions?.length);
+    return order.result !== 'council' || objects || reads.includes(artifact);
+  });
+}
+
+/** The dispatches whose words stay out of the repository: a sensitive role's, and all that began after its finding. */
+export function withheldWork(run: Run): Dispatch[] {
+  return dispatchesOf(run).filter(
+    (work) => (isPublic(run) && work.afterFinding) || isWithheld(run, work.order.member.role),
+  );
+}
+
+/** The files on the ledger branch that those dispatches wrote. */
+export function withheldPaths(run: Run): Set<string> {
+  const paths = withheldWork(run).flatMap(({ artifact, wrote }) => [artifact, ...wrote]);
+  return new Set(paths.filter((path) => path.startsWith(TRACKING)));
+}
+
+/** Whether part of the change was written by a role that knew a withheld finding, which a push could then give away. */
+export function followsWithheld(run: Run): boolean {
+  const changed = projectEdits(run.edits);
+  return withheldWork(run).some(({ wrote }) => wrote.some((path) => Object.hasOwn(changed, path)));
 }

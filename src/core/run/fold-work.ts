@@ -1,3 +1,4 @@
+import { getsFinding } from './artifacts';
 import type { RunEvent } from './events';
 import type { Block, Dispatch, Run, Work } from './state';
 
@@ -22,6 +23,7 @@ export function foldWork(run: Run, event: RunEvent, at: string): Partial<Run> {
         stage: event.order.stage,
         order: event.order,
         artifact: event.artifact,
+        ...(getsFinding(run, event.order) && { afterFinding: true }),
         exchanges: [],
         answers: {},
         overflows: 0,
