@@ -1,12 +1,17 @@
 import { BadInput, messageOf, NeedsPerson, Transient } from '../core/errors';
 import type { Failure } from '../core/run/commands';
 import { plain } from '../core/text/outgoing';
+import { LeaseLost } from './lease-guard';
 import { ModelUnreachable } from './ports/model';
 
 const MAX_CAUSE = 1000;
 
-/** An error as the journal keeps it. One of no known kind gets the benefit of a few more tries. */
+/**
+ * An error as the journal keeps it. One of no known kind gets the benefit of a few more tries. A lost lease is thrown
+ * on, so that a former holder records no failure against work that is now another's.
+ */
 export function failureOf(error: unknown): Failure {
+  if (error instanceof LeaseLost) throw error;
   const badInput = error instanceof BadInput || error instanceof ModelUnreachable;
   return {
     cause: plain(messageOf(error)).replace(/\s+/g, ' ').slice(0, MAX_CAUSE),

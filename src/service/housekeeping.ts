@@ -42,7 +42,7 @@ export async function keepHouse(services: Services): Promise<void> {
     const now = clock.now();
     const { dueAt } = await changeRow<Pace>(store, CHORES, name, (pace) => pace ?? { dueAt: later(now, MINUTE) });
     if (dueAt > now) continue;
-    await withLease(services, CHORES, name, async () => {
+    await withLease(services, CHORES, name, async (services) => {
       const pace = await readRow<Pace>(store, CHORES, name);
       if (pace?.dueAt !== dueAt) return;
       const next = await work(services, pace.doneAt).then(

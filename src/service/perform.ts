@@ -24,7 +24,7 @@ import type { JobRef, Services } from './services';
  * rules decide whether to try again; only a failure of the store itself is thrown.
  */
 export async function perform(services: Services, job: JobRef, stepId: string): Promise<void> {
-  await withLease(services, partitions.job(job), stepId, async () => {
+  await withLease(services, partitions.job(job), stepId, async (services) => {
     if (isDelivery(job)) return workOnDelivery(services, job, handleDelivery);
     // Read under the lease, so that a stop, or the same step done a moment ago, is seen.
     const known = lastLoaded(services.store, job)?.run;

@@ -22,7 +22,7 @@ export async function runSchedules(services: Services, tenant: string): Promise<
   const isDue = ({ lookAt = '', retryAt = '', timers }: Watched): boolean =>
     retryAt <= now && (lookAt <= now || timers.some(({ nextAt }) => nextAt && nextAt <= now));
   if (!(await watchedRepos(services, tenant)).some(isDue)) return;
-  await withLease(services, partitions.chores(tenant), 'schedules', async () => {
+  await withLease(services, partitions.chores(tenant), 'schedules', async (services) => {
     await pLimit(AT_ONCE).map((await watchedRepos(services, tenant)).filter(isDue), ({ repo }) =>
       attend(services, tenant, repo).catch(async (error: unknown) => {
         const { cause, transient } = failureOf(error);

@@ -101,7 +101,7 @@ export async function mendSeats(services: Services, tenant: string): Promise<voi
     const inOrder = (run?: Run): boolean => run?.seat?.state === 'held' && wantsSeat(run);
     if (inOrder((await load(services.store, job)).run)) continue;
     await markDue(services, job);
-    await withLease(services, partitions.job(job), SEAT_STEP, async () => {
+    await withLease(services, partitions.job(job), SEAT_STEP, async (services) => {
       const { run } = await load(services.store, job);
       if (run && !inOrder(run)) await changeSeat(services, run);
     });

@@ -8,6 +8,7 @@ import type { RepoRef } from '../core/run/source';
 import type { Duty, Run } from '../core/run/state';
 import type { Sweep } from '../core/watch/settings';
 import type { ErrandReply } from './errands/errand';
+import type { Lease } from './lease-guard';
 import type { Span } from './observe';
 import type { Azure } from './ports/azure';
 import type { Channel } from './ports/channel';
@@ -54,6 +55,8 @@ export interface Services {
   process: string;
   /** Whether a process is known to have ended, so that its leases need not run out first. */
   hasEnded(process: string): boolean;
+  /** Present in work that must stop when its lease is lost. */
+  lease?: Lease;
   templates(): Promise<Templates>;
   catalog(): Promise<Catalog>;
   models(): Promise<{ port: Models; deployment: Deployment }>;

@@ -10,6 +10,7 @@ import { type ActionContext, NotYet, type Performer } from '../actions/action';
 import { isStillRunning } from '../actions/still-running';
 import { contentOf } from '../blobs';
 import { partitions } from '../keys';
+import { LeaseLost } from '../lease-guard';
 import { withLease } from '../leases';
 import { changeLedger } from '../ledger/branch';
 import type { Tracker } from '../ports/tracker';
@@ -33,10 +34,10 @@ export const writeBacklog: Performer<'backlog-write'> = async (context) => {
     return { stale: `${batch.path} was edited after its preview, so the rest needs a new approval.`, lines: [] };
   }
 
-  const tracker = await services.tracker(run.tenant, target);
   let wait: NotYet | undefined = new NotYet(LOOK_AGAIN_MS);
   // Two runs can each hold an approval of the same handoff.
-  await withLease(services, partitions.repo(run.tenant, run.repo), `backlog|${batch.tag}`, async () => {
+  await withLease(services, partitions.repo(run.tenant, run.repo), `backlog|${batch.tag}`, async (services) => {
+    const tracker = await services.tracker(run.tenant, target);
     const ids = new Map<string, string>();
     try {
       wait = await writeItems(context, tracker, batch, ids);
@@ -91,6 +92,7 @@ async function writeItems(
       }
       await putMark(context, batch.tag, item.key, { id, approval });
     } catch (error) {
+      if (error instanceof LeaseLost) throw error;
       const cause = `Item ${index + 1} of ${batch.items.length}, "${item.title}": ${messageOf(error)}`;
       throw error instanceof NeedsPerson
         ? new NeedsPerson(cause)

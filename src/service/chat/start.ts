@@ -24,7 +24,7 @@ export async function startFromChat(services: Services, asked: ChatRequest): Pro
   const trusted = Boolean(entry.github && (await forge?.isWriter(entry.github)));
 
   const identity = identityFor(tenant, repo, text, `teams|${conversation}|${activityId}`);
-  await withLease(services, partitions.job(identity), 'start', async () => {
+  await withLease(services, partitions.job(identity), 'start', async (services) => {
     if ((await load(services.store, identity)).run) return;
     await keepConversation(services.store, identity, conversation);
     const { run } = await request(services, identity, { text, options, by: chatActor(person), trusted });

@@ -24,7 +24,7 @@ const PATIENCE_MS = 300;
 export async function publishLedger(services: Services, run: Run): Promise<void> {
   const { store } = services;
   const partition = partitions.repo(run.tenant, run.repo);
-  const published = await withLease(services, partition, 'publisher', async () => {
+  const published = await withLease(services, partition, 'publisher', async (services) => {
     const rows = await store.list(partition, { ...withPrefix(WAITING), limit: RUNS_A_COMMIT });
     const ids = new Set([run.id, ...rows.map(({ key }) => key.slice(WAITING.length))]);
     const loaded = await Promise.all([...ids].map(async (id) => (await load(store, { tenant: run.tenant, id })).run));
