@@ -4,8 +4,8 @@ import { cutEnd } from '../core/text/cut';
 import { stripHidden } from '../core/text/hidden';
 import type { Snapshot } from '../service/ports/repository';
 import type { Guide } from './assignment';
+import { readText } from './encoding';
 import { isSecretFile, matchesGlob } from './paths';
-import { textOf } from './text';
 
 const ROOT_GUIDES = ['AGENTS.md', '.github/copilot-instructions.md'];
 const MAX_ROOT_CHARACTERS = 8000;
@@ -26,7 +26,8 @@ export function showGuide(guide: Guide): string {
 async function guideText(snapshot: Snapshot, path: string, followLink = true): Promise<string> {
   const entry = (await snapshot.entries()).get(path);
   if (!entry || entry.mode === '160000' || entry.size > MAX_FILE_BYTES || isSecretFile(path)) return '';
-  const text = textOf((await snapshot.read(path)) ?? new Uint8Array());
+  const read = await readText((await snapshot.read(path)) ?? new Uint8Array());
+  const text = read?.text.replace(/^\uFEFF/, '') ?? '';
   if (entry.mode !== '120000') return text;
   return followLink ? guideText(snapshot, posix.join(posix.dirname(path), text), false) : '';
 }

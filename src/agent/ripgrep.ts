@@ -55,19 +55,22 @@ export interface Found {
 
 /**
  * Hands `use` the files at or under `place` that ripgrep names, given options that make it print names. An edited
- * file stands in for its committed version. They come sorted, as ripgrep's own order varies from run to run.
+ * file stands in for its committed version, and one of `copies` for either. They come sorted, as ripgrep's own order
+ * varies from run to run.
  */
 export async function withFound<Result>(
   workspace: Workspace,
   place: string,
   options: string[],
   use: (found: Found[]) => Promise<Result>,
+  copies: FileChange[] = [],
 ): Promise<Result> {
   const edits = workspace.edits();
   const entries = await workspace.snapshot.entries();
-  const edited: FileChange[] = [];
+  const copied = new Set(copies.map(({ path }) => path));
+  const edited = [...copies];
   for (const [path, { blob, mode }] of edits) {
-    if (blob !== undefined && (path === place || isUnder(path, place)) && !isSecretFile(path)) {
+    if (blob !== undefined && !copied.has(path) && (path === place || isUnder(path, place)) && !isSecretFile(path)) {
       edited.push({ path, mode, bytes: await workspace.blobs.get(blob) });
     }
   }
@@ -82,7 +85,9 @@ export async function withFound<Result>(
   return withFiles(edited, async (scratch) => {
     const committed = inBase ? await named(await workspace.snapshot.directory()) : [];
     const found = [
-      ...committed.filter(({ path }) => entries.has(path) && !edits.has(path) && !isSecretFile(path)),
+      ...committed.filter(
+        ({ path }) => entries.has(path) && !edits.has(path) && !copied.has(path) && !isSecretFile(path),
+      ),
       ...(edited.length > 0 ? await named(scratch) : []),
     ];
     return use(found.sort((a, b) => (a.path < b.path ? -1 : 1)));

@@ -1,11 +1,12 @@
 import { posix } from 'node:path';
 import { foldersAbove } from '../core/folders';
+import { groupBy } from '../core/group-by';
+import type { TreeEntry } from '../service/ports/repository';
 import type { Scope } from './assignment';
 import { tooManyFiles } from './change-limits';
-import { isSecretFile, isTracking, isUnder, matchesGlob, pathFault } from './paths';
+import { isSecretFile, isTracking, isUnder, pathFault } from './paths';
 import { Refusal } from './refusal';
-import { textOf } from './text';
-import type { Workspace } from './workspace';
+import { filesPerFolder, type Workspace } from './workspace';
 
 export function canWrite(scope: Scope): boolean {
   return scope.writes === 'project' || (scope.writes !== 'nothing' && scope.roots.length > 0);
@@ -14,17 +15,24 @@ export function canWrite(scope: Scope): boolean {
 /** The one check on every change to a file, whether a tool or a command made it. */
 export async function vetoWrite(workspace: Workspace, scope: Scope, path: string): Promise<void> {
   const reason =
-    pathFault(path) ?? scopeFault(scope, path) ?? tooManyFiles(workspace, [path]) ?? (await treeFault(workspace, path));
+    pathFault(path) ??
+    scopeFault(scope, path) ??
+    tooManyFiles(workspace, [path]) ??
+    (await treeFault(workspace, path)) ??
+    (await newFileFault(workspace, scope, path));
   if (reason) throw new Refusal(`${path} ${reason}.`);
 }
 
 function scopeFault(scope: Scope, path: string): string | undefined {
   if (!canWrite(scope)) return 'cannot be changed: this role changes no files';
   if (isSecretFile(path)) return 'is a secret file, which no role may change';
-  if (scope.roots.some((root) => isUnder(path, root.replace(/\/$/, '')))) return undefined;
-  if (scope.files?.includes(path)) return undefined;
+  if (isOwn(scope, path)) return undefined;
   if (scope.writes !== 'project') return `is outside this role's scope. Write under ${scope.roots.join(' or ')}`;
   return isTracking(path) ? "is part of the squad's records, outside this role's own folder" : undefined;
+}
+
+function isOwn(scope: Scope, path: string): boolean {
+  return scope.roots.some((root) => isUnder(path, root.replace(/\/$/, ''))) || scope.files?.includes(path) === true;
 }
 
 async function treeFault(workspace: Workspace, path: string): Promise<string | undefined> {
@@ -37,22 +45,70 @@ async function treeFault(workspace: Workspace, path: string): Promise<string | u
     if (mode && part !== path) return `${where} a file. Choose another path`;
   }
   if (await workspace.isFolder(path)) return 'is a folder. Name a file';
-  return (await isInLfs(workspace, path)) ? 'is stored in Git LFS, which this service cannot write' : undefined;
+  const inLfs = !isTracking(path) && (await workspace.rules().attributesOf(path)).get('filter') === 'lfs';
+  return inLfs ? 'is stored in Git LFS, which this service cannot write' : undefined;
 }
 
-/** As in git, the last matching line of the innermost `.gitattributes` decides. */
-async function isInLfs(workspace: Workspace, path: string): Promise<boolean> {
-  let tracked = false;
-  for (const folder of ['', ...foldersAbove(path)]) {
-    const bytes = await workspace.read(posix.join(folder, '.gitattributes'));
-    const relative = folder === '' ? path : path.slice(folder.length + 1);
-    for (const line of bytes ? textOf(bytes).split('\n') : []) {
-      const [glob = '#', ...attributes] = line.match(/"[^"]*"|\S+/g) ?? [];
-      const filter = attributes.findLast((attribute) => /^[-!]?filter(=|$)/.test(attribute));
-      if (filter && !glob.startsWith('#') && matchesGlob(relative, glob.replaceAll('"', ''))) {
-        tracked = filter === 'filter=lfs';
+/** A new file must be one that `git add` would take, and that Linux, Windows and macOS can all check out. */
+async function newFileFault(workspace: Workspace, scope: Scope, path: string): Promise<string | undefined> {
+  if (await workspace.modeOf(path)) return undefined;
+  if ((await workspace.snapshot.entries()).has(path)) return twinFault(workspace, path);
+  for (const part of [...foldersAbove(path), path]) {
+    const fault = nameFault(posix.basename(part));
+    if (fault && !(await workspace.isFolder(part))) return `${fault}. Choose another name`;
+  }
+  const twin = await twinFault(workspace, path);
+  // A role's own folder is where it must deliver, whatever the project ignores.
+  if (twin || isOwn(scope, path)) return twin;
+  const ignoredBy = await workspace.rules().ignoredBy(path);
+  return ignoredBy && `is ignored by ${ignoredBy}, so git would not commit it. Choose another path`;
+}
+
+function nameFault(name: string): string | undefined {
+  const character = /[<>:"|?*]/.exec(name)?.[0];
+  if (character) return `has ${character} in a name, which Windows cannot check out`;
+  if (/[. ]$/.test(name)) return 'has a name that ends in a dot or a space, which Windows cannot check out';
+  if (/^(con|prn|aux|nul|(com|lpt)[0-9¹²³]|conin\$|conout\$) *(\.|$)/i.test(name)) {
+    return `uses ${name}, which Windows keeps for a device`;
+  }
+  return name === name.normalize()
+    ? undefined
+    : 'has an accent written apart from its letter, which git on macOS would not find';
+}
+
+/** Windows and macOS ignore case, and macOS also how an accent is written and some invisible characters. */
+function folded(path: string): string {
+  if (!/[^ -~]/.test(path)) return path.toLowerCase();
+  return path
+    .replace(/\p{Cf}/gu, '')
+    .toUpperCase()
+    .toLowerCase()
+    .normalize();
+}
+
+const foldedNames = new WeakMap<object, Map<string, string[]>>();
+
+/** Each file and folder of a commit, by the name that it would share with its twins. Made once for each listing. */
+function twinsIn(entries: ReadonlyMap<string, TreeEntry>): ReadonlyMap<string, string[]> {
+  const twins = foldedNames.get(entries) ?? groupBy([...entries.keys(), ...filesPerFolder(entries).keys()], folded);
+  foldedNames.set(entries, twins);
+  return twins;
+}
+
+async function twinFault(workspace: Workspace, path: string): Promise<string | undefined> {
+  const committed = twinsIn(await workspace.snapshot.entries());
+  const edited = [...workspace.edits().keys()];
+  for (const part of [...foldersAbove(path), path]) {
+    if (await workspace.isFolder(part)) continue;
+    const [key, depth] = [folded(part), part.split('/').length];
+    const near = edited.filter((other) => `${folded(other)}/`.startsWith(`${key}/`));
+    for (const other of [...(committed.get(key) ?? []), ...near.map((each) => each.split('/', depth).join('/'))]) {
+      if (other !== part && ((await workspace.modeOf(other)) || (await workspace.isFolder(other)))) {
+        return `would be the same name as ${other} on Windows and macOS. Spell it that way, or choose another`;
       }
     }
+    // What lies beneath a new folder has no twin.
+    break;
   }
-  return tracked;
+  return undefined;
 }

@@ -2,6 +2,7 @@ import { foldersAbove } from '../core/folders';
 import type { Hash } from '../core/hash';
 import type { Edit, Edits } from '../core/run/work';
 import type { FileMode, Snapshot, TreeEntry } from '../service/ports/repository';
+import { GitRules, isRulesFile } from './git-rules';
 import { isUnder } from './paths';
 
 export interface Blobs {
@@ -29,6 +30,7 @@ export class Workspace {
   // Maps, because a file may be called `constructor` or `__proto__`.
   private readonly inherited: ReadonlyMap<string, Edit>;
   private readonly own = new Map<string, Edit>();
+  private gitRules?: GitRules;
 
   constructor(
     readonly snapshot: Snapshot,
@@ -88,6 +90,28 @@ export class Workspace {
     return files > 0;
   }
 
+  /** What `.gitattributes` and `.gitignore` say now. Later changes to them do not alter what this returned. */
+  rules(): GitRules {
+    if (!this.gitRules) {
+      const edits = [...this.edits()].filter(([path]) => isRulesFile(path));
+      const frozen = new Workspace(this.snapshot, Object.fromEntries(edits), this.blobs);
+      this.gitRules = new GitRules(async (path) =>
+        (await frozen.modeOf(path)) === '120000' ? undefined : frozen.read(path),
+      );
+    }
+    return this.gitRules;
+  }
+
+  /** Gives a function that undoes whatever changes from now on. */
+  checkpoint(): () => void {
+    const [own, rules] = [[...this.own], this.gitRules];
+    return () => {
+      this.own.clear();
+      for (const [path, edit] of own) this.own.set(path, edit);
+      this.gitRules = rules;
+    };
+  }
+
   /** Says whether that changed anything. With no mode given, an existing file keeps its own. */
   async write(path: string, bytes: Uint8Array, mode?: Edit['mode']): Promise<boolean> {
     const before = await this.modeOf(path);
@@ -96,6 +120,7 @@ export class Workspace {
     const old = mayBeSame ? await this.read(path) : undefined;
     if (old && Buffer.compare(old, bytes) === 0) return false;
     this.own.set(path, { blob: await this.blobs.put(bytes), mode: after });
+    if (isRulesFile(path)) this.gitRules = undefined;
     return true;
   }
 
@@ -105,6 +130,7 @@ export class Workspace {
     const knownBefore = this.inherited.has(path) || (await this.snapshot.entries()).has(path);
     if (knownBefore) this.own.set(path, { mode: '100644' });
     else this.own.delete(path);
+    if (isRulesFile(path)) this.gitRules = undefined;
     return true;
   }
 

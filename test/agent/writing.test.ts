@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer';
 import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
 import fc from 'fast-check';
@@ -14,7 +15,7 @@ describe('edit_file', () => {
     ['each ending inside the match', 'a\r\nb\nc\r\nd\n', 'a\nb\nc\n', 'a\nB\nc\n', 'a\r\nB\nc\r\nd\n'],
     ['CRLF for added lines', 'a\r\nb', 'b', 'b\nc\nd', 'a\r\nb\r\nc\r\nd'],
     ['a match that starts at a line end', 'a\r\nb\r\n', '\nb', '', 'a\r\n'],
-    ['bytes that are not UTF-8', 'caf\xe9 x \xff\n', 'x', '$& é', 'caf\xe9 $& \xc3\xa9 \xff\n'],
+    ['its encoding', 'le caf\xe9 est x\n', 'x', '$& é', 'le caf\xe9 est $& \xe9\n'],
   ])('keeps %s', async (_, before, old, replacement, after) => {
     const writer = role({ f: raw(before) });
     await writer.call('edit_file', { path: 'f', old, new: replacement });
@@ -176,7 +177,9 @@ it('any edit leaves all other paths, modes and bytes as they were, in the commit
 
   await fc.assert(
     fc.asyncProperty(fc.uniqueArray(file, { selector: ({ path }) => path, minLength: 1 }), async (files) => {
-      const bytesOf = ({ before, after }, word) => raw(`${before}${word}${after}`);
+      // Noise that is not UTF-8 fits no encoding, and only the lines that an edit leaves are sure to be kept.
+      const bytesOf = ({ before, after }, word) =>
+        raw([before, word, after].join(isUtf8(raw(`${before} ${after}`)) ? '' : '\n'));
       const link = { path: 'link', mode: '120000', bytes: raw('a') };
       const base = await commit([link, ...files.map((each) => ({ ...each, bytes: bytesOf(each, 'OLD') }))]);
       const writer = role(repository.snapshot(base));

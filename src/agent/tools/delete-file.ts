@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { repoPath } from '../paths';
 import { vetoWrite } from '../veto';
 import { checkPlace } from './existing';
+import { removeFile } from './save-file';
 import { defineTool } from './tool';
 
 export const deleteFile = defineTool({
@@ -12,9 +13,7 @@ export const deleteFile = defineTool({
     const path = repoPath(input.path);
     await vetoWrite(turn.workspace, turn.scope, path);
     await checkPlace(turn.workspace, path);
-    await turn.workspace.remove(path);
-    turn.touched.push(path);
-    turn.changedFiles = true;
+    await removeFile(turn, path);
     return `Deleted ${path}.`;
   },
 });

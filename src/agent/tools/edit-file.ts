@@ -1,9 +1,11 @@
 import { z } from 'zod';
+import { editText } from '../encoding';
 import { repoPath } from '../paths';
 import { ToolError } from '../refusal';
 import { splice } from '../splice';
 import { vetoWrite } from '../veto';
-import { existingText } from './existing';
+import { existingFile } from './existing';
+import { saveFile } from './save-file';
 import { defineTool } from './tool';
 
 export const editFile = defineTool({
@@ -13,11 +15,12 @@ export const editFile = defineTool({
   async run(input, turn) {
     const path = repoPath(input.path);
     await vetoWrite(turn.workspace, turn.scope, path);
-    const original = await existingText(turn.workspace, path);
+    const original = await existingFile(turn.workspace, path);
     turn.touched.push(path);
-    const { bytes, line, count } = splice(original, input.old, input.new, input.all);
-    if (!(await turn.workspace.write(path, bytes))) throw new ToolError('`new` is the same as `old`: nothing changed.');
-    turn.changedFiles = true;
+    const { bytes, line, count } = await editText(path, original, (utf8) =>
+      splice(utf8, input.old, input.new, input.all),
+    );
+    if (!(await saveFile(turn, path, bytes))) throw new ToolError('`new` is the same as `old`: nothing changed.');
     return count === 1 ? `Edited ${path} at line ${line}.` : `Edited ${path} in ${count} places, from line ${line}.`;
   },
 });

@@ -1,8 +1,9 @@
 import { posix } from 'node:path';
 import { foldersAbove } from '../../core/folders';
+import { type FileText, textIn } from '../encoding';
 import { isSecretFile } from '../paths';
 import { Refusal, ToolError } from '../refusal';
-import { isBinary, textOf } from '../text';
+import { textOf } from '../text';
 import type { Workspace } from '../workspace';
 
 const MAX_FILE_BYTES = 20_000_000;
@@ -35,8 +36,8 @@ export async function existingFile(workspace: Workspace, path: string): Promise<
   return bytes;
 }
 
-export async function existingText(workspace: Workspace, path: string): Promise<Uint8Array> {
-  const bytes = await existingFile(workspace, path);
-  if (isBinary(bytes)) throw new ToolError(`${path} is binary or UTF-16 (${bytes.length} bytes), not plain text.`);
-  return bytes;
+/** The text of a file in any encoding, without its byte order mark. */
+export async function existingText(workspace: Workspace, path: string): Promise<FileText> {
+  const { text, encoding } = await textIn(path, await existingFile(workspace, path));
+  return { text: text.replace(/^\uFEFF/, ''), encoding };
 }

@@ -3,6 +3,7 @@ import { repoPath } from '../paths';
 import { ToolError } from '../refusal';
 import { vetoWrite } from '../veto';
 import { existingFile } from './existing';
+import { renameFile } from './save-file';
 import { defineTool } from './tool';
 
 export const moveFile = defineTool({
@@ -13,13 +14,10 @@ export const moveFile = defineTool({
     const { workspace, scope } = turn;
     const [from, to] = [repoPath(input.from), repoPath(input.to)];
     await vetoWrite(workspace, scope, from);
-    await vetoWrite(workspace, scope, to);
+    if (to.toLowerCase() !== from.toLowerCase()) await vetoWrite(workspace, scope, to);
     const bytes = await existingFile(workspace, from);
     if (await workspace.modeOf(to)) throw new ToolError(`${to} exists. Delete it first, or choose another path.`);
-    await workspace.write(to, bytes, (await workspace.modeOf(from)) === '100755' ? '100755' : '100644');
-    await workspace.remove(from);
-    turn.touched.push(to);
-    turn.changedFiles = true;
+    await renameFile(turn, from, to, bytes);
     return `Moved ${from} to ${to}.`;
   },
 });

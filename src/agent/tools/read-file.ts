@@ -1,7 +1,7 @@
 import { z } from 'zod';
+import { UTF_8 } from '../encoding';
 import { repoPath } from '../paths';
 import { ToolError } from '../refusal';
-import { textOf } from '../text';
 import { existingText } from './existing';
 import { defineTool, MAX_OUTPUT_CHARACTERS } from './tool';
 
@@ -20,14 +20,15 @@ export const readFile = defineTool({
   }),
   async run(input, { workspace, touched }) {
     const path = repoPath(input.path);
-    const lines = textOf(await existingText(workspace, path)).split(/\r?\n/);
+    const { text, encoding } = await existingText(workspace, path);
+    const lines = text.split(/\r?\n/);
     touched.push(path);
     if (lines.at(-1) === '') lines.pop();
     if (lines.length === 0) return `${path} is empty.`;
     const [first, from] = [Math.max(1, input.start), Math.max(0, input.column - 1)];
     if (first > lines.length) throw new ToolError(`${path} ends at line ${lines.length}.`);
 
-    let page = '';
+    let page = encoding === UTF_8 ? '' : `[Read as ${encoding}. Edits keep that encoding.]\n`;
     let next = first;
     for (const line of lines.slice(first - 1, first - 1 + input.lines)) {
       const end = from + LINE_CHARACTERS;

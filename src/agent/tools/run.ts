@@ -4,8 +4,8 @@ import type { FileChange } from '../../service/ports/repository';
 import { tooManyBytes, tooManyFiles } from '../change-limits';
 import { changesOf } from '../diff';
 import { impactfulIn } from '../impactful';
-import { Refusal, ToolError } from '../refusal';
-import { vetoWrite } from '../veto';
+import { ToolError } from '../refusal';
+import { keepChanges } from './save-file';
 import { defineTool, type Turn } from './tool';
 
 /** A step must end well inside the host's own time limit. */
@@ -46,21 +46,7 @@ export const run = defineTool({
 
 /** Applies what the role could have written by hand, and says what became of each change. */
 async function keepAllowed(changes: FileChange[], turn: Turn): Promise<string[]> {
-  const kept: string[] = [];
-  const dropped: string[] = [];
-  // Deletions go first, so that a folder can take the place of a file.
-  for (const { path, mode, bytes } of changes.toSorted((a, b) => Number(!!a.bytes) - Number(!!b.bytes))) {
-    try {
-      await vetoWrite(turn.workspace, turn.scope, path);
-      if (mode !== '100644' && mode !== '100755') throw new Refusal(`${path} is a link, which no role may create.`);
-      if (await (bytes ? turn.workspace.write(path, bytes, mode) : turn.workspace.remove(path))) kept.push(path);
-    } catch (error) {
-      if (!(error instanceof Refusal)) throw error;
-      dropped.push(error.message);
-    }
-  }
-  turn.touched.push(...kept.slice(0, MAX_LISTED));
-  turn.changedFiles ||= kept.length > 0;
+  const { kept, dropped } = await keepChanges(turn, changes);
   const some = (items: string[], separator: string): string =>
     items.slice(0, MAX_LISTED).join(separator) + (items.length > MAX_LISTED ? ` (${items.length} in all)` : '');
   if (dropped.length > 0) turn.refusals.push(`run: changes were dropped. ${some(dropped, ' ')}`);

@@ -1,7 +1,7 @@
 import { z } from 'zod';
+import { editText } from '../encoding';
 import { repoPath } from '../paths';
 import { rewrite } from '../splice';
-import { isBinary } from '../text';
 import { vetoWrite } from '../veto';
 import { existingFile } from './existing';
 import { saveFile } from './save-file';
@@ -16,7 +16,9 @@ export const writeFile = defineTool({
     const path = repoPath(typed);
     await vetoWrite(workspace, turn.scope, path);
     const old = (await workspace.modeOf(path)) ? await existingFile(workspace, path) : undefined;
-    const bytes = old && !isBinary(old) ? rewrite(old, content) : Buffer.from(content);
+    const { bytes } = old
+      ? await editText(path, old, (utf8) => ({ bytes: rewrite(utf8, content) }))
+      : { bytes: Buffer.from(content) };
     // Models fill in `false` without meaning it, so only `true` changes a mode.
     if (!(await saveFile(turn, path, bytes, executable ? '100755' : undefined))) return `${path} already holds that.`;
     return `${old ? 'Replaced' : 'Created'} ${path}.`;

@@ -1,0 +1,127 @@
+import { isUtf8 } from 'node:buffer';
+import { createHash } from 'node:crypto';
+import { cannotHold, codecs, unwritableIn } from './encoding';
+import type { Attributes } from './git-rules';
+import { ToolError } from './refusal';
+import { rawOf } from './text';
+
+// How git turns committed bytes into a working file and back, with its default settings on Linux. The service commits
+// through an API and has no git of its own to ask.
+
+export interface Conversion {
+  /** Whether line endings are committed as LF: always, or only in what looks like text. */
+  text?: 'always' | 'auto';
+  /** Whether a checkout ends lines with CRLF. */
+  crlf: boolean;
+  /** Whether a checkout fills in `$Id$`. */
+  ident: boolean;
+  /** The working file's encoding, when the committed one is UTF-8. */
+  encoding?: string;
+}
+
+export function conversionOf(attributes: Attributes): Conversion {
+  const known = [true, false, 'auto', 'input'];
+  const said = [attributes.get('text'), attributes.get('crlf')].find((state) => known.includes(state ?? ''));
+  const eol = said === false ? undefined : attributes.get('eol');
+  const encoding = attributes.get('working-tree-encoding');
+  return {
+    text: said === 'auto' ? said : said || eol === 'lf' || eol === 'crlf' ? 'always' : undefined,
+    crlf: eol === 'crlf',
+    ident: attributes.get('ident') === true,
+    encoding: typeof encoding === 'string' && !/^(utf-?8)?$/i.test(encoding) ? encoding : undefined,
+  };
+}
+
+export function changesOnCheckout({ crlf, ident, encoding }: Conversion): boolean {
+  return crlf || ident || encoding !== undefined;
+}
+
+/** The working file. As in git, one that cannot be put in its encoding is left in the committed one. */
+export async function checkedOut(committed: Uint8Array, conversion: Conversion): Promise<Uint8Array> {
+  if (!changesOnCheckout(conversion)) return committed;
+  let raw = rawOf(committed);
+  if (conversion.ident) {
+    const id = createHash('sha1').update(`blob ${committed.length}\0`).update(committed).digest('hex');
+    // A space inside marks another system's keyword, which git leaves.
+    raw = raw.replace(/\$Id(?::[^$\n]?[^$\n ]* ?)?\$/g, () => `$Id: ${id} $`);
+  }
+  const guessedBinary = conversion.text === 'auto' && (raw.includes('\r') || looksBinary(raw));
+  if (conversion.crlf && !guessedBinary) raw = raw.replace(/\r?\n/g, '\r\n');
+  const bytes = Buffer.from(raw, 'latin1');
+  if (!conversion.encoding || !bytes.length || (await encodingFault('', bytes, conversion.encoding))) return bytes;
+  const { name, mark } = codecOf(conversion.encoding);
+  return (await codecs()).encode(bytes.toString(), name, { addBOM: mark });
+}
+
+/** A working file's bytes in the encoding that is committed. It throws where `git add` would refuse the file. */
+export async function inCommittedEncoding(
+  path: string,
+  working: Uint8Array,
+  { encoding }: Conversion,
+): Promise<Uint8Array> {
+  if (!encoding || !working.length) return working;
+  const iconv = await codecs();
+  const { name, mark } = codecOf(encoding);
+  if (!iconv.encodingExists(name)) throw unknownEncoding(path, encoding);
+  const marked = /^(\xff\xfe|\xfe\xff|\0\0\xfe\xff)/.test(rawOf(working.subarray(0, 4)));
+  const refuse = (why: string): ToolError =>
+    new ToolError(`${path} must be in ${encoding}, as .gitattributes says, and ${why}.`);
+  if (/^utf-?(16|32)$/i.test(name) && !marked) throw refuse('lacks the byte order mark');
+  if (/^utf-?(16|32)[lb]e$/i.test(name) && marked && !mark) throw refuse('must have no byte order mark');
+  try {
+    return Buffer.from(iconv.decode(working, name, { fatal: true, stripBOM: mark }));
+  } catch {
+    throw refuse('is not');
+  }
+}
+
+/** Line endings and `$Id$` as `git add` would commit them. `indexed` reads the version that it would replace. */
+export async function normalised(
+  bytes: Uint8Array,
+  { text, ident }: Conversion,
+  indexed: () => Promise<Uint8Array | undefined>,
+): Promise<Uint8Array> {
+  if (!text && !ident) return bytes;
+  let raw = rawOf(bytes);
+  if (text && raw.includes('\r\n')) {
+    const hadCrlf = async (): Promise<boolean> => {
+      const old = rawOf((await indexed()) ?? new Uint8Array());
+      return old.includes('\r\n') && !looksBinary(old);
+    };
+    // Git drops one CR of several, and would drop the next in every clone, which would then never be clean.
+    if (text === 'always' || !(looksBinary(raw) || (await hadCrlf()))) raw = raw.replace(/(?<!\r)\r+\n/g, '\n');
+  }
+  if (ident) raw = raw.replace(/\$Id:[^$\n]*\$/g, () => '$Id$');
+  return Buffer.from(raw, 'latin1');
+}
+
+/** Why a checkout could not put these committed bytes in their working encoding, if it could not. */
+export async function encodingFault(path: string, bytes: Uint8Array, encoding: string): Promise<ToolError | undefined> {
+  const { name } = codecOf(encoding);
+  if (!(await codecs()).encodingExists(name)) return unknownEncoding(path, encoding);
+  if (!isUtf8(bytes)) return new ToolError(`${path} must be committed as UTF-8, as .gitattributes says, and is not.`);
+  const lacking = await unwritableIn(Buffer.from(bytes).toString(), name);
+  return lacking ? cannotHold(path, encoding, lacking) : undefined;
+}
+
+function unknownEncoding(path: string, encoding: string): ToolError {
+  return new ToolError(`${path} is in ${encoding}, as .gitattributes says, which this service cannot write.`);
+}
+
+/** Git's name for an encoding in the library's terms. To the library, as to a browser, Latin-1 means Windows-1252. */
+function codecOf(encoding: string): { name: string; mark: boolean } {
+  const name = /^(iso[-_]?8859-?1|latin-?1)$/i.test(encoding) ? 'binary' : encoding.replace(/-bom$/i, '');
+  return { name, mark: /^utf-?(16|32)([lb]e-bom)?$/i.test(encoding) };
+}
+
+/** Git's test under `text=auto`, which is stricter than the one for diffs. */
+function looksBinary(raw: string): boolean {
+  if (/\r(?!\n)|\0/.test(raw)) return true;
+  let [printable, other] = [0, raw.endsWith('\x1a') ? -1 : 0];
+  for (const character of raw) {
+    if (character === '\r' || character === '\n') continue;
+    if (character === '\x7f' || (character < ' ' && !'\b\t\x1b\f'.includes(character))) other++;
+    else printable++;
+  }
+  return printable >> 7 < other;
+}
