@@ -21,8 +21,8 @@ export async function saveGitHub(repo: TestRepo, folder: string) {
   }
   const state = {
     threads: threads
-      .map(({ number, user, title, body, labels, head, base, draft }) => ({
-        ...{ number, by: user.login, title, body },
+      .map(({ number, user, title, body, state, labels, head, base, draft }) => ({
+        ...{ number, by: user.login, title, body, state },
         ...(head ? { head: head.ref, base: base.ref, draft } : { labels: labels.map(({ name }) => name) }),
       }))
       .sort((a, b) => a.number - b.number),
@@ -56,24 +56,37 @@ async function historyOf(repo: TestRepo) {
 }
 
 /** Puts all that back into an empty emulator, with the commit ids and comment ids that the journals hold. */
-export async function restoreGitHub(github: GitHubRig, folder: string): Promise<TestRepo> {
-  const repo = await github.createRepo('shop', {});
-  await restoreHistory(repo, readFileSync(join(folder, HISTORY)));
+export async function restoreGitHub(github: GitHubRig, folder: string, name = 'shop'): Promise<TestRepo> {
+  const repo = await github.createRepo(name, {});
+  await restoreHistory(repo, restoreGit(folder));
   const { GITHUB_APP_ID: appId, GITHUB_APP_PRIVATE_KEY: privateKey } = github.settings;
   const auth = { appId, privateKey, installationId: repo.ref.installation };
   const app = new Octokit({ baseUrl: github.url, authStrategy: createAppAuth, auth });
   const post = (by, path, body) =>
-    by === BOT ? app.request(`POST /repos/acme/shop${path}`, body) : repo.api('POST', path, body, by);
+    by === BOT ? app.request(`POST /repos/acme/${name}${path}`, body) : repo.api('POST', path, body, by);
   const { threads, comments } = JSON.parse(readFileSync(join(folder, THREADS), 'utf8'));
-  for (const { by, number: _, ...thread } of threads) await post(by, thread.head ? '/pulls' : '/issues', thread);
+  for (const { by, number, state, ...thread } of threads) {
+    await post(by, thread.head ? '/pulls' : '/issues', thread);
+    if (state === 'closed') await repo.api('PATCH', `/issues/${number}`, { state });
+  }
   for (const { by, number, body } of comments) await post(by, `/issues/${number}/comments`, { body });
   return repo;
 }
 
-async function restoreHistory(repo: TestRepo, stream: Buffer) {
+/** Writes a local repository's branches in the same form. */
+export function saveGit(dir: string, folder: string) {
+  writeFileSync(join(folder, HISTORY), gitBuffer(dir, ['fast-export', '--all']));
+}
+
+/** Gives the path of a bare repository with the stored branches. */
+export function restoreGit(folder: string): string {
   const dir = tempFolder();
-  git(dir, 'init', '--quiet', '--bare');
-  gitBuffer(dir, ['fast-import', '--quiet'], stream);
+  git(dir, 'init', '--quiet', '--bare', '--initial-branch=main');
+  gitBuffer(dir, ['fast-import', '--quiet'], readFileSync(join(folder, HISTORY)));
+  return dir;
+}
+
+async function restoreHistory(repo: TestRepo, dir: string) {
   const person = (name, email, seconds) => ({ name, email, date: new Date(seconds * 1000).toISOString() });
   const restored = new Map();
   const format = '--format=%H%x01%P%x01%an%x01%ae%x01%at%x01%cn%x01%ce%x01%ct%x01%B';

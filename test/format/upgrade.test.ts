@@ -1,16 +1,11 @@
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { departuresOf } from '../../src/core/stored/events';
 import { readResult } from '../../src/core/stored/results';
 import { upgraded } from '../../src/core/stored/upgrade';
 import { paidReply, readBlob, storedExchange } from '../../src/service/stored-blobs';
+import { FORMAT_1, partsOf, resolved } from './released';
 
-/** Every shape that format 1 could store. A release has used it, so it never changes. */
-const FORMAT_1 = JSON.parse(readFileSync(join(import.meta.dirname, '../fixtures/format-1.schema.json'), 'utf8'));
-const resolved = (schema) => (schema.$ref ? resolved(FORMAT_1.$defs[schema.$ref.split('/').at(-1)]) : schema);
-const partsOf = (schema) => Object.entries(resolved(schema).properties);
 const { events, actions, results, blobs } = FORMAT_1.properties;
 
 function anyOf(given) {

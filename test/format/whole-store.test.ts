@@ -1,0 +1,89 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { loadCatalog } from '../../src/adapters/model/catalog';
+import { checkLedger } from '../../src/core/ledger/check';
+import { ledgerRootOf } from '../../src/core/run/artifacts';
+import { fold } from '../../src/core/run/fold';
+import { dispatchesOf, openGate } from '../../src/core/run/state';
+import { departuresOf } from '../../src/core/stored/events';
+import { readPurse } from '../../src/service/calls/purse';
+import { readEntry } from '../../src/service/journal-entry';
+import { LedgerBranch } from '../../src/service/ledger/branch';
+import { readTenant } from '../../src/service/tenant';
+import { removeTempFolders } from '../support/git';
+import { meteredCost } from '../support/model';
+import { namesIn } from './released';
+import { TENANT } from './stories';
+import { FOLDER, finishRun, openFixture, unpack } from './world';
+
+/** Each stored run, with what the release that wrote it went on to do. */
+const RUNS = JSON.parse(readFileSync(join(FOLDER, 'runs.json'), 'utf8'));
+const catalog = loadCatalog({});
+
+let world;
+const stored = [];
+
+beforeAll(async () => {
+  world = await openFixture();
+  const { store } = world.services;
+  for (const { job } of Object.values(RUNS)) {
+    const rows = await store.list(`${job.tenant}|job|${job.id}`);
+    const old = rows.filter(({ key, value }) => key.startsWith('events|') && JSON.parse(value).format === 1);
+    const entries = await Promise.all(old.map(({ value }) => readEntry(store, job, value)));
+    const events = entries.flatMap((entry) => entry.events);
+    stored.push({ events, run: events.reduce((run, event) => fold(run, event, ''), undefined) });
+  }
+}, 120_000);
+
+afterAll(async () => {
+  await world.close();
+  removeTempFolders();
+});
+
+const distinct = (names) => [...new Set(names)].sort();
+
+test('the stored runs hold every event, have finished every action and wait at every kind of gate', () => {
+  const work = stored.flatMap(({ run }) => Object.values(run.work));
+  expect(distinct(stored.flatMap(({ events }) => events.map(({ type }) => type)))).toEqual(namesIn('events'));
+  expect(distinct(work.flatMap(({ action, result }) => (result ? action : [])))).toEqual(namesIn('actions'));
+  expect(distinct(stored.flatMap(({ run }) => openGate(run)?.kind ?? []))).toEqual(namesIn('gates'));
+  expect(['events', 'actions', 'gates'].map((part) => namesIn(part).length)).toEqual([26, 20, 10]);
+});
+
+test('every stored event is upgraded to what this release stores', () => {
+  expect(stored.flatMap(({ events, run }) => events.flatMap((event) => departuresOf(event, run)))).toEqual([]);
+});
+
+test('the stored policy keeps its set-up command', async () => {
+  const { policy } = await readTenant(world.services, TENANT);
+  expect(policy.base.sandbox).toMatchObject({ setup: 'npm ci', setupNetwork: true });
+});
+
+test.each(Object.entries(RUNS))(
+  '%s: it asks, pays and does just what its own release would have',
+  async (_, { job, rest: expected }) => {
+    const { before, run, rest } = await finishRun(world, job);
+    expect(rest).toEqual(expected);
+    expect(run.spent - before.spent).toBe(meteredCost(world.model, catalog));
+    const branch = await LedgerBranch.open(await world.services.repository(run.repo));
+    expect(checkLedger(await branch.ledgerFiles(ledgerRootOf(run)), { catalog }).failures).toEqual([]);
+    expect(world.logs.splice(0).filter(({ event }) => event !== 'run-stranded')).toEqual([]);
+  },
+);
+
+test('a saved reply is booked at its cost, a lost one at its hold, and no hold is left', async () => {
+  const estimated = async (name) =>
+    dispatchesOf(await world.runOf(RUNS[name].job))
+      .filter(({ order }) => order.duty === 'build')
+      .flatMap(({ calls }) => calls.map((call) => call.estimated));
+  expect(await estimated('a reply that was saved and not journaled')).toEqual([false, false]);
+  expect(await estimated('a call that was held and never answered')).toEqual([true, false, false]);
+  expect((await readPurse(world.services, TENANT)).holds).toEqual([]);
+});
+
+test('the fixture names no folder of the machine that made it', () => {
+  for (const bytes of Object.values(unpack('stored.json.br'))) {
+    expect(/\/(tmp|home|root|work|Users)\/\w+/.exec(bytes.toString('latin1'))?.[0]).toBeUndefined();
+  }
+});
