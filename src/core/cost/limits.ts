@@ -42,6 +42,9 @@ export const TENANT_PAUSED: Block = {
   lines: [`The run is paused by ${NAMES['tenant-paused']}.`, WAY_ON['tenant-paused']],
 };
 
+export const WAITS_FOR_HOLDS =
+  'Waiting for other model calls to end, since the rest of a spending limit is held for them.';
+
 export function budgetWarning(month: string, budget: Nanos): string {
   return `The tenant has spent ${WARN_AT_PERCENT}% of its budget of $${usdText(budget)} for ${month}. Runs pause when it is reached.`;
 }

@@ -57,6 +57,8 @@ export type Command =
   | { type: 'overflow'; work: string; step: string }
   | { type: 'acted'; work: string; step: string; result: Actions[ActionKind]['result'] }
   | { type: 'postpone'; work: string; step: string; ms: number }
+  /** Its call would fit under every limit but for other calls in flight. */
+  | { type: 'crowded'; work: string; step: string }
   | { type: 'block'; work: string; step: string; block: Block }
   | { type: 'fail'; work: string; step: string; failure: Failure }
   | { type: 'fell-back'; gate: string; fallback: Fallback }

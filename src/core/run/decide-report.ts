@@ -1,3 +1,4 @@
+import { WAITS_FOR_HOLDS } from '../cost/limits';
 import type { Command, Failure, ReplyCommand } from './commands';
 import type { Flow } from './flow';
 import type { Retry } from './state';
@@ -46,6 +47,9 @@ export function decideReport(flow: Flow, report: Report): void {
       return;
     case 'postpone':
       flow.emit({ type: 'work-delayed', work: work.id, retry: { failures: 0, notBefore: later(flow.now, report.ms) } });
+      return;
+    case 'crowded':
+      flow.emit({ type: 'work-delayed', work: work.id, retry: { failures: work.failures, cause: WAITS_FOR_HOLDS } });
       return;
     case 'block':
       flow.emit({ type: 'work-blocked', work: work.id, block: report.block });

@@ -1,3 +1,4 @@
+import { WAITS_FOR_HOLDS } from '../cost/limits';
 import { followingMoves } from '../federation/moves';
 import { TRACKING } from '../roster/roles';
 import type { Delivery, Survey } from './actions';
@@ -24,13 +25,17 @@ export function fold(run: Run | undefined, event: RunEvent, at: string): Run {
   const version = run.version + 1;
   // A call that lands after its turn has ended changes the totals that were already published.
   const late = event.type === 'call-metered' && run.work[event.call.work]?.state !== 'running';
+  const moved =
+    PROGRESS.includes(event.type) ||
+    (event.type === 'seat-changed' && event.seat) ||
+    (event.type === 'work-delayed' && event.retry.cause === WAITS_FOR_HOLDS);
   const next = {
     ...run,
     ...changesOf(run, event, at),
     ...foldWork(run, event, at),
     version,
     milestone: late || MILESTONES.includes(event.type) ? version : run.milestone,
-    progress: PROGRESS.includes(event.type) || (event.type === 'seat-changed' && event.seat) ? version : run.progress,
+    progress: moved ? version : run.progress,
   };
   return followingMoves(next, event);
 }

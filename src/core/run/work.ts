@@ -34,12 +34,14 @@ export interface MeteredCall {
   tier: ModelTier;
   usage: Usage;
   cost: Nanos;
-  /** True when the reply or its usage was lost, so the worst case stands in. */
+  /** True when no usage came back that could be believed, so the worst case stands in. */
   estimated: boolean;
   /** Why this model was asked, when model routing is on or another model answered. */
   rationale?: string;
   /** Whether the model is of a lower class than the role's tier admits. */
   belowFloor?: boolean;
+  /** The endpoint wrote more than the output cap that it was sent. */
+  uncapped?: boolean;
   /** What people should know that came to light with this call. */
   warnings?: string[];
 }

@@ -83,6 +83,7 @@ export const meteredCall = mirror<MeteredCall>()(
     estimated: flag,
     rationale: text.optional(),
     belowFloor: flag.optional(),
+    uncapped: flag.optional(),
     warnings: texts.optional(),
   }),
 );

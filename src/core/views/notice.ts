@@ -1,8 +1,9 @@
+import { WAITS_FOR_HOLDS } from '../cost/limits';
 import { usdText } from '../cost/money';
 import { publicText } from '../run/artifacts';
 import { STAGES, type Stage } from '../run/gates';
 import type { Notice, RunStatus, StageProgress } from '../run/notice';
-import { currentTurn, type Dispatch, dispatchesOf, modeOf, openGate, type Run } from '../run/state';
+import { currentTurn, type Dispatch, dispatchesOf, modeOf, openGate, type Run, workIn } from '../run/state';
 import { shortened } from '../text/cut';
 
 const SPINE: Stage[] = ['research', 'plan', 'implement', 'review'];
@@ -76,6 +77,7 @@ export function noticeOf(run: Run): Notice {
       ),
       ...Object.values(ledger.memory.corrections ?? {}).map((failure) => `The ledger failed its check: ${failure}`),
       ceilingWarning(run),
+      workIn(run, 'running').some(({ cause }) => cause === WAITS_FOR_HOLDS) && WAITS_FOR_HOLDS,
       ledger.cause && `The ledger is not published yet: ${ledger.cause}`,
       channels.cause && `A channel could not be told: ${channels.cause}`,
       overlaps.length > 0 && `The base branch has since changed ${overlaps.join(', ')} too, so expect a conflict.`,
