@@ -5,7 +5,8 @@ import { lastLoaded, load } from '../service/journal';
 import { isLive } from '../service/leases';
 import { answer } from '../service/requests';
 import type { Services } from '../service/services';
-import { complain, say } from './output';
+import { whilePaying } from './interrupt';
+import { say } from './output';
 import { asksInPlace, printEnd } from './print';
 import { showProgress } from './progress';
 import { type CommonOptions, operator } from './services';
@@ -33,12 +34,13 @@ export async function keepDriving(services: Services, start: Run, { json }: Comm
 }
 
 /** Drives a run and reports on it. A person at a terminal is asked at each gate; otherwise the run waits there. */
-export async function follow(services: Services, start: Run, options: CommonOptions): Promise<void> {
-  process.once('SIGINT', () => {
-    if (process.stdout.isTTY) process.stdout.write('\r\x1b[K');
-    complain(`Interrupted. A model call in flight counts at its worst case. Go on with: squad resume ${start.id}`, 1);
-    process.exit(130);
-  });
+export function follow(services: Services, start: Run, options: CommonOptions): Promise<void> {
+  return whilePaying(services, start.tenant, `Go on with: squad resume ${start.id}`, (paying) =>
+    driveAndAsk(paying, start, options),
+  );
+}
+
+async function driveAndAsk(services: Services, start: Run, options: CommonOptions): Promise<void> {
   let run = await keepDriving(services, start, options);
   for (let gate = openGate(run); gate && asksInPlace(gate, options); gate = openGate(run)) {
     const given = await (await import('./ask')).askAtGate(services, run, gate);

@@ -22,10 +22,15 @@ export const RUNS_LISTED = 50;
 export async function withServices<T>(work: (services: Services) => Promise<T>, env: Env = process.env): Promise<T> {
   const store = await openStore(env);
   try {
-    return await work(makeServices(env, { store, wake: async () => {}, log: () => {} }));
+    return await work(makeServices(env, { store, wake: async () => {}, log: showWaits }));
   } finally {
     await store.close();
   }
+}
+
+/** The one event that leaves a command idle with nothing else to show for it. */
+function showWaits(...[event, { message }]: Parameters<Services['log']>): void {
+  if (event === 'budget-wait') console.error(`${process.stderr.isTTY ? '\r\x1b[K' : ''}${message}`);
 }
 
 export async function localRepo({ repo = '.' }: CommonOptions): Promise<RepoRef> {

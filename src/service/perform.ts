@@ -66,6 +66,7 @@ async function performWork(services: Services, run: Run, work: Work, step: strin
     if (work.kind === 'dispatch' && report.type === 'reply') await keepNotes(services, run, work, report);
     after = (await execute(services, run, report)).run as Run;
   } catch (error) {
+    await services.lease?.confirm();
     report = { type: 'fail', work: work.id, step, failure: failureOf(error) };
     services.log('step-failed', { tenant: run.tenant, run: run.id, step, cause: report.failure.cause });
     after = (await execute(services, run, report)).run as Run;

@@ -3,7 +3,7 @@ import { groupBy } from '../core/group-by';
 import { later, MINUTE } from '../core/run/time';
 import { seatedSteps } from '../core/watch/seat';
 import { advance } from './advance';
-import { settleStaleHolds } from './calls/settle-holds';
+import { settleAbandonedHolds } from './calls/settle-holds';
 import { clearDue, type Due, dueBefore, LOOK_AGAIN_MS, markDue } from './due';
 import { keepHouse } from './housekeeping';
 import { isDelivery } from './inbox';
@@ -17,6 +17,8 @@ import { LOCAL_TENANT, type Services } from './services';
 
 const ROWS_A_SWEEP = 1000;
 const AT_ONCE = 8;
+/** Younger holds are most likely in flight, and not worth a read of their lease. */
+const STALE_HOLD_MS = MINUTE;
 /** No function runs for longer, so by then a command has landed or never will. */
 const LAST_LOOK_MS = 30 * MINUTE;
 
@@ -37,7 +39,7 @@ export async function sweep(services: Services, dueBy = services.clock.now()): P
         await pLimit(AT_ONCE).map(byJob, ([id, rows]) => guarded(tenant, () => look(services, { tenant, id }, rows)));
       };
       if (due.length) await withLease(services, partitions.chores(tenant), 'due', lookAtAll);
-      await settleStaleHolds(services, tenant);
+      await settleAbandonedHolds(services, tenant, STALE_HOLD_MS);
       await mendSeats(services, tenant);
     });
     await guarded(tenant, () => runSchedules(services, tenant));

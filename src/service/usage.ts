@@ -1,4 +1,5 @@
 import pLimit from 'p-limit';
+import type { Nanos } from '../core/cost/money';
 import { monthOf } from '../core/cost/purse';
 import {
   USAGE_GROUPS,
@@ -28,7 +29,8 @@ interface Indexed {
   /** The run's version, so that a slow writer cannot put older figures back. */
   version: number;
   repo: RepoRef;
-  lines: UsageLine[];
+  /** Outside a run each line is one call, which it names. */
+  lines: (UsageLine & { call?: string })[];
   pullRequests: number[];
   /** The latest commit that was delivered, and the branch that it is meant for. */
   change?: { commit: string; base: string };
@@ -68,23 +70,23 @@ export async function indexUsage({ store }: Services, run: Run): Promise<void> {
   );
 }
 
-/** The spend of work that is no run, such as a document. It is counted as one, so that the totals are whole. */
-export async function indexCalls(
+/**
+ * Adds a call of work that is no run, such as a document. That work is counted as a run, so that the totals are whole.
+ * Gives the cost on record, which for a call that is reported twice is the first.
+ */
+export async function indexCall(
   { store }: Services,
-  { tenant, id, repo }: JobRef & { repo: RepoRef },
-  role: string,
-  calls: MeteredCall[],
-): Promise<void> {
-  const lines = calls.map(({ pricedAs, at = '', usage, cost }) => ({
-    role,
-    model: pricedAs,
-    month: monthOf(at),
-    calls: 1,
-    usage,
-    cost,
-  }));
-  const value = JSON.stringify({ version: calls.length, repo, lines, pullRequests: [] } satisfies Indexed);
-  await store.commit(partitions.usage(tenant), [{ op: 'put', key: RUN + id, value }]);
+  { tenant, id }: JobRef,
+  { repo, role }: { repo: RepoRef; role: string },
+  { id: call, pricedAs, at = '', usage, cost }: MeteredCall,
+): Promise<Nanos> {
+  const line = { call, role, model: pricedAs, month: monthOf(at), calls: 1, usage, cost };
+  const { lines } = await changeRow<Indexed>(store, partitions.usage(tenant), RUN + id, (known) => {
+    if (known?.lines.some((other) => other.call === call)) return known;
+    const lines = [...(known?.lines ?? []), line];
+    return { version: lines.length, repo, lines, pullRequests: [] };
+  });
+  return (lines.find((other) => other.call === call) ?? line).cost;
 }
 
 /** For each run that has delivered a change, whether it was merged. */

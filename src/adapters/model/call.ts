@@ -1,7 +1,9 @@
+import type { Usage } from '../../core/cost/money';
 import { messageOf, NeedsPerson, Transient } from '../../core/errors';
-import type { ModelReply, Prompt } from '../../service/ports/model';
+import { charged, type ModelReply, type Prompt } from '../../service/ports/model';
 import { addressOf, oneLine, unreadable } from './failures';
 import { fromResult, toCallOptions } from './messages';
+import { usageIn, withoutUsage } from './reply-body';
 import type { ModelSettings, Target } from './settings';
 import { post } from './transport';
 import { openWire } from './wires';
@@ -23,17 +25,18 @@ interface Call {
  */
 export async function callModel({ settings, target, getToken, role, prompt, signal }: Call): Promise<ModelReply> {
   const secret = target.wire === 'compatible' ? settings.apiKey : await signIn(getToken, target);
-  let answered = false;
+  let answer: { usage?: Usage } | undefined;
   const { model, providerOptions } = await openWire(target, settings, secret, async (url, init) => {
-    const response = await post({ target, secret, signal, url: String(url), init });
-    answered = true;
-    return response;
+    const body = await post({ target, secret, signal, url: String(url), init });
+    answer = { usage: usageIn(body, target.wire) };
+    return new Response(withoutUsage(body), { headers: { 'content-type': 'application/json' } });
   });
   try {
     const headers = { 'x-squad-role': encodeURIComponent(role) };
-    return fromResult(await model.doGenerate({ ...toCallOptions(prompt, target), headers, providerOptions }), target);
+    const result = await model.doGenerate({ ...toCallOptions(prompt, target), headers, providerOptions });
+    return fromResult(result, target, answer?.usage);
   } catch (error) {
-    throw answered ? unreadable(target) : error;
+    throw answer ? charged(unreadable(target), answer.usage ?? 'worst-case') : error;
   }
 }
 

@@ -91,7 +91,7 @@ function callPart({ id, name, input }: ToolCall): Part {
   return { type: 'tool-call', toolCallId: id, toolName: name, input: isObject ? input : { unreadable: input } };
 }
 
-export function fromResult(result: CallResult, target: Target): ModelReply {
+export function fromResult(result: CallResult, target: Target, reported: Usage | undefined): ModelReply {
   const message: AssistantMessage = { role: 'assistant', text: '', calls: [] };
   const parts: CarriedPart[] = [];
   for (const part of result.content) {
@@ -110,7 +110,8 @@ export function fromResult(result: CallResult, target: Target): ModelReply {
     message.carried = JSON.parse(JSON.stringify({ from: sourceOf(target), parts } satisfies Carried));
   }
   const model = answeringModel(result, target);
-  const usage = usageOf(result);
+  // A reply that was written in no tokens must not pass as free.
+  const usage = reported?.output || (!message.text && !message.calls.length) ? reported : undefined;
   return { ...(model && { model }), message, ending: endingOf(result), ...(usage && { usage }) };
 }
 
@@ -131,26 +132,4 @@ function endingOf({ finishReason }: CallResult): ModelReply['ending'] {
 function answeringModel({ response }: CallResult, { model, deployment }: Target): string | undefined {
   const reported = response?.modelId;
   return reported === deployment && modelKey(deployment) !== modelKey(model) ? undefined : reported;
-}
-
-interface ChatUsage {
-  completion_tokens?: number | null;
-  total_tokens?: number | null;
-  prompt_tokens?: number | null;
-  prompt_tokens_details?: { cache_write_tokens?: number | null } | null;
-}
-
-/** Counts that are missing, zero or at odds with each other are no report: such a call must not pass as free. */
-function usageOf({ usage: { inputTokens, outputTokens }, response }: CallResult): Usage | undefined {
-  const total = inputTokens.total ?? 0;
-  const chat = (response?.body as { usage?: ChatUsage } | undefined)?.usage;
-  if (chat?.prompt_tokens != null && chat.completion_tokens == null) return undefined;
-  const cached = inputTokens.cacheRead ?? 0;
-  const cacheWrite = inputTokens.cacheWrite ?? chat?.prompt_tokens_details?.cache_write_tokens ?? 0;
-  // Some chat endpoints bill reasoning as output but count it only in the total.
-  const output = Math.max(outputTokens.total ?? 0, (chat?.total_tokens ?? 0) - total);
-  const usage = { input: total - cached - cacheWrite, cached, cacheWrite, output };
-  return total > 0 && Object.values(usage).every((count) => Number.isSafeInteger(count) && count >= 0)
-    ? usage
-    : undefined;
 }

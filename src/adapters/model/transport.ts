@@ -1,5 +1,6 @@
 import { Agent, request } from 'undici';
-import { lost, notSent, refused } from './failures';
+import { lost, notSent, refused, refusedInside } from './failures';
+import { errorIn, fieldsOf, usageIn } from './reply-body';
 import type { Target } from './settings';
 
 /** A long answer sends nothing for minutes, so the caller's signal is the only time limit on it. */
@@ -14,8 +15,8 @@ interface Post {
   init: RequestInit | undefined;
 }
 
-/** Sends once and follows no redirect. Returns a whole successful reply, or throws one of the port's errors. */
-export async function post({ target, secret, signal, url, init }: Post): Promise<Response> {
+/** Sends once and follows no redirect. Returns the fields of a whole successful reply, or throws one of the port's errors. */
+export async function post({ target, secret, signal, url, init }: Post): Promise<Record<string, unknown>> {
   const bytes = Buffer.from(String(init?.body));
   let sent = false;
   // The body is asked for only once the connection stands, so this tells whether the call may have been billed.
@@ -34,12 +35,15 @@ export async function post({ target, secret, signal, url, init }: Post): Promise
     throw sent ? lost(target, error, signal) : notSent(target, error, signal);
   });
 
+  const withoutSecret = (text: string): string => (secret ? text.replaceAll(secret, '***') : text);
   if (reply.statusCode >= 300) {
-    const text = await reply.body.text().catch(() => '');
-    throw refused(target, reply.statusCode, reply.headers, secret ? text.replaceAll(secret, '***') : text);
+    throw refused(target, reply.statusCode, reply.headers, withoutSecret(await reply.body.text().catch(() => '')));
   }
   const text = await reply.body.text().catch((error: unknown) => {
     throw lost(target, error, signal);
   });
-  return new Response(text, { headers: { 'content-type': 'application/json' } });
+  const fields = fieldsOf(text);
+  const error = errorIn(fields);
+  if (!error) return fields;
+  throw refusedInside(target, reply.headers, withoutSecret(JSON.stringify(error)), usageIn(fields, target.wire));
 }

@@ -93,12 +93,10 @@ export function document(words: string[], flags: Flags): Promise<void> {
     const root = await findRepository(flags.repo ?? '.');
     if (output) await checkOutput(output, flags.force);
 
+    const { whilePaying } = await import('../interrupt');
     const { writeDocument } = await import('../../service/reports/document');
-    const { bytes, ...made } = await writeDocument(
-      services,
-      LOCAL_TENANT,
-      { kind: 'git', path: root },
-      { request, format, squad },
+    const { bytes, ...made } = await whilePaying(services, LOCAL_TENANT, 'No document was written.', (paying) =>
+      writeDocument(paying, LOCAL_TENANT, { kind: 'git', path: root }, { request, format, squad }),
     );
     // Markdown that stands in for a PDF must not take the PDF's name.
     const wanted =

@@ -1,3 +1,4 @@
+import type { RepoRef } from '../run/source';
 import type { Limit } from '../run/state';
 import type { MeteredCall } from '../run/work';
 import { sum } from '../sum';
@@ -10,6 +11,8 @@ export interface Hold {
   at: string;
   /** What is recorded if no reply ever comes: the call at its worst case. */
   call: MeteredCall;
+  /** Whose call it is, when `run` names work that has no journal. */
+  aside?: { repo: RepoRef; role: string };
 }
 
 /** A tenant's money. It is one row, so a hold and the counters that it is checked against change together. */

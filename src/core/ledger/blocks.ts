@@ -14,7 +14,7 @@ export const MODEL_SOURCES = [
   'unresolved',
 ];
 
-const WORST_CASE = '(a reply was lost or came without usage, so its worst case is counted)';
+const WORST_CASE = '(a reply was lost, was refused or came without believable usage, so its worst case is counted)';
 
 /** A consumption block of a history entry. */
 export interface Block {

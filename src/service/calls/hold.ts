@@ -65,8 +65,3 @@ async function tryHold(services: Services, known: Run, wanted: Hold): Promise<He
     return [purse, { kind: 'blocked', block: limitReached(admission.allowance, wanted.call.cost) }];
   });
 }
-
-/** Frees the hold of a call that the provider refused, and so did not bill. */
-export async function release(services: Services, tenant: string, call: string): Promise<void> {
-  await changePurse(services, tenant, async (purse) => [settled(purse, new Map([[call, 0]])), undefined]);
-}

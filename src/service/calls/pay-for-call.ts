@@ -1,23 +1,19 @@
 import { randomUUID } from 'node:crypto';
-import { type Catalog, findModel, pricedModel } from '../../core/cost/catalog';
-import { type ModelPick, meetsFloor, pickModel } from '../../core/cost/pick-model';
-import { priceOf, worstCase } from '../../core/cost/price';
+import { warned } from '../../core/cost/bill';
+import { WAITS_FOR_HOLDS } from '../../core/cost/limits';
+import { pickModel } from '../../core/cost/pick-model';
 import { seenFrom } from '../../core/federation/parts';
 import type { Command } from '../../core/run/commands';
-import { currentTurn, type Dispatch, type Run } from '../../core/run/state';
-import { MINUTE } from '../../core/run/time';
-import type { MeteredCall } from '../../core/run/work';
+import { currentTurn, type Dispatch, dispatchesOf, type Run } from '../../core/run/state';
+import { execute } from '../execute';
 import { tracedCall } from '../observe';
-import { LostReply, type ModelReply, type Prompt, PromptTooLong } from '../ports/model';
+import { type Prompt, PromptTooLong } from '../ports/model';
 import type { Services } from '../services';
-import { hold, release } from './hold';
+import { hold } from './hold';
+import { makeCall, quoteFor } from './make-call';
+import { settleCalls } from './purse';
 import { type SavedReply, savedReply, saveReply } from './saved-reply';
-import { settleHolds } from './settle-holds';
-
-export const CALL_TIMEOUT_MS = 8 * MINUTE;
-const HOLD_WAIT_MS = 400;
-/** No token is shorter than a byte, so bytes bound tokens. This covers what a provider adds around the prompt. */
-export const FRAMING_TOKENS = 1000;
+import { settleHolds, waitForHolds } from './settle-holds';
 
 /**
  * The reply for one step: the one already paid for, or a new call made under a hold. Otherwise the report of why no
@@ -51,62 +47,43 @@ export async function payForCall(
     deployment,
     now,
   });
-  const inputBound = Buffer.byteLength(JSON.stringify(prompt)) + FRAMING_TOKENS;
-  const atWorst: MeteredCall = {
+  const names = {
     id: `${step}#${randomUUID().slice(0, 8)}`,
     work: work.id,
     at: now,
     requested: pick.model,
-    pricedAs: pick.model,
     tier: tierOption ?? member.tier,
-    ...worstCase(pricedModel(catalog, pick.model), inputBound, prompt.maxOutputTokens),
-    estimated: true,
     ...(routing !== 'off' && { rationale: [pick.rationale, ...pick.warnings].join('. ') }),
     ...(pick.belowFloor && { belowFloor: true }),
   };
+  const earlier = dispatchesOf(run).flatMap(({ calls }) => calls);
+  const quoted = quoteFor(catalog, names, prompt, earlier);
 
-  const held = await hold(services, run, { run: run.id, step, at: now, call: atWorst });
+  const held = await hold(services, run, { run: run.id, step, at: now, call: quoted.call });
   if (held.kind === 'blocked') return { type: 'block', work: work.id, step, block: held.block };
   if (held.kind === 'unsettled') await settleHolds(services, run, step);
   if (held.kind === 'wait') {
-    await settleHolds(services, run, step);
-    await clock.sleep(HOLD_WAIT_MS * (0.5 + Math.random()));
+    const told = work.cause === WAITS_FOR_HOLDS;
+    const waited = await waitForHolds(services, run, told);
+    if (waited && !told) return { type: 'crowded', work: work.id, step };
   }
   if (held.kind !== 'held') return undefined;
 
-  let reply: ModelReply;
-  try {
-    reply = await tracedCall(services, run, work, atWorst, () =>
-      port.call(pick.model, member.role, prompt, AbortSignal.timeout(CALL_TIMEOUT_MS)),
-    );
-  } catch (error) {
-    // A lost reply keeps its hold, which is then settled at the worst case.
-    if (!(error instanceof LostReply)) await release(services, run.tenant, atWorst.id);
-    if (error instanceof PromptTooLong) return { type: 'overflow', work: work.id, step };
-    throw error;
+  const made = await makeCall(services, catalog, quoted, (signal) =>
+    tracedCall(services, run, work, names, () => port.call(pick.model, member.role, prompt, signal)),
+  );
+  if ('error' in made) {
+    // A call that is journaled has its hold settled when the step ends.
+    if (made.call) await execute(services, run, { type: 'meter', call: made.call });
+    else await settleCalls(services, run.tenant, new Map([[names.id, 0]]));
+    if (made.error instanceof PromptTooLong) return { type: 'overflow', work: work.id, step };
+    throw made.error;
   }
-  const call = metered(catalog, atWorst, pick, reply);
+  const { reply, call } = made;
   const swapped =
-    call.pricedAs !== pick.model && `${member.role} asked for ${pick.model}, and ${call.pricedAs} answered.`;
-  const warnings = [...held.warnings, ...pick.warnings, ...(swapped ? [swapped] : [])];
-  const saved = { reply, call: warnings.length ? { ...call, warnings } : call };
+    call.pricedAs === pick.model ? [] : [`${member.role} asked for ${pick.model}, and ${call.pricedAs} answered.`];
+  const saved = { reply, call: warned(call, ...held.warnings, ...pick.warnings, ...swapped) };
   await saveReply(store, run, saved);
+  await services.lease?.confirm();
   return saved;
-}
-
-/** The call as it really went. If another model answered, that one's rates apply. */
-function metered(catalog: Catalog, atWorst: MeteredCall, pick: ModelPick, { model, usage }: ModelReply): MeteredCall {
-  const asked = pricedModel(catalog, pick.model);
-  const answered = (model && findModel(catalog, model)) || asked;
-  const mismatch = answered.id !== asked.id && {
-    rationale: `${atWorst.rationale ?? pick.rationale}; identity-mismatch: requested ${asked.id}, observed ${answered.id}`,
-    belowFloor: !meetsFloor(answered, atWorst.tier),
-  };
-  return {
-    ...atWorst,
-    observed: model?.slice(0, 100),
-    pricedAs: answered.id,
-    ...(usage && { usage, cost: priceOf(answered, usage), estimated: false }),
-    ...mismatch,
-  };
 }

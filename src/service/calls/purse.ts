@@ -1,5 +1,6 @@
 import pLimit, { type LimitFunction } from 'p-limit';
-import { EMPTY_PURSE, type Purse } from '../../core/cost/purse';
+import type { Nanos } from '../../core/cost/money';
+import { EMPTY_PURSE, type Purse, settled } from '../../core/cost/purse';
 import { Transient } from '../../core/errors';
 import { partitions } from '../keys';
 import { perStore } from '../per-store';
@@ -37,4 +38,9 @@ export function changePurse<T>(
     }
     throw new Transient("The tenant's budget is too busy to be written to. The step will try again.");
   });
+}
+
+/** Replaces holds with what their calls cost, by call id. */
+export function settleCalls(services: Services, tenant: string, costs: ReadonlyMap<string, Nanos>): Promise<void> {
+  return changePurse(services, tenant, async (purse) => [settled(purse, costs), undefined]);
 }

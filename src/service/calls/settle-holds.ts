@@ -1,20 +1,20 @@
+import { WAITS_FOR_HOLDS } from '../../core/cost/limits';
 import type { Nanos } from '../../core/cost/money';
-import { settled } from '../../core/cost/purse';
+import type { Hold } from '../../core/cost/purse';
 import { dispatchesOf, type Run } from '../../core/run/state';
-import { between, MINUTE } from '../../core/run/time';
+import { between } from '../../core/run/time';
+import type { MeteredCall } from '../../core/run/work';
 import { markDue } from '../due';
 import { execute } from '../execute';
 import { load } from '../journal';
 import { partitions } from '../keys';
-import { withLease } from '../leases';
-import type { Services } from '../services';
-import { changePurse, readPurse } from './purse';
+import { isLive, leaseKey, withLease } from '../leases';
+import type { JobRef, Services } from '../services';
+import { indexCall, indexUsage } from '../usage';
+import { readPurse, settleCalls } from './purse';
 import { savedReply } from './saved-reply';
 
-/** Younger holds are most likely in flight, and not worth a read of their run. */
-const STALE_MS = 60_000;
-/** Longer than any call may take. */
-const LOST_MS = 15 * MINUTE;
+const HOLD_WAIT_MS = 400;
 
 export function meteredCosts(run: Run): Map<string, Nanos> {
   return new Map(dispatchesOf(run).flatMap(({ calls }) => calls.map(({ id, cost }) => [id, cost] as const)));
@@ -26,36 +26,67 @@ export function meteredCosts(run: Run): Map<string, Nanos> {
  * lease the caller holds.
  */
 export async function settleHolds(services: Services, known: Run, ownStep?: string): Promise<Run> {
-  const ofRun = async (): ReturnType<typeof readPurse> => readPurse(services, known.tenant);
-  const holds = (await ofRun()).holds.filter(({ run }) => run === known.id);
+  const holds = (await readPurse(services, known.tenant)).holds.filter(({ run }) => run === known.id);
   if (!holds.length) return known;
+  // Were the lease lost, a hold of the caller's own step might be the next holder's call in flight.
+  await services.lease?.confirm();
   let run = known;
   const metered = meteredCosts(known);
-  for (const { call, step } of holds.filter(({ call }) => !metered.has(call.id))) {
+  for (const hold of holds.filter(({ call }) => !metered.has(call.id))) {
     const record = async (): Promise<void> => {
-      // Its step may have ended, and freed the hold, since the purse was read.
-      if (step !== ownStep && !(await ofRun()).holds.some((hold) => hold.call.id === call.id)) return;
-      const saved = await savedReply(services.store, known, call.id);
-      run = (await execute(services, known, { type: 'meter', call: saved?.call ?? call })).run as Run;
+      const saved = await savedReply(services.store, known, hold.call.id);
+      run = (await execute(services, known, { type: 'meter', call: saved?.call ?? hold.call })).run as Run;
     };
-    await (step === ownStep ? record() : withLease(services, partitions.job(known), step, record));
+    await (hold.step === ownStep ? record() : ifAbandoned(services, known.tenant, hold, record));
   }
-  await changePurse(services, run.tenant, async (purse) => [settled(purse, meteredCosts(run)), undefined]);
+  await settleCalls(services, run.tenant, meteredCosts(run));
   return run;
 }
 
-/** Settles what processes that died have left held. */
-export async function settleStaleHolds(services: Services, tenant: string): Promise<void> {
+/** Records a call that was made outside any run, if it cost anything, and then frees its hold. */
+export async function settleAside(services: Services, tenant: string, hold: Hold, call?: MeteredCall): Promise<void> {
+  const recorded =
+    call && hold.aside ? await indexCall(services, { tenant, id: hold.run }, hold.aside, call) : call?.cost;
+  await settleCalls(services, tenant, new Map([[hold.call.id, recorded ?? 0]]));
+}
+
+/** Settles what processes that were interrupted, or that died, have left held. Says whether there was any such hold. */
+export async function settleAbandonedHolds(services: Services, tenant: string, minAgeMs = 0): Promise<boolean> {
+  const { store, clock } = services;
   const { holds } = await readPurse(services, tenant);
-  const stale = holds.filter(({ at }) => between(at, services.clock.now()) > STALE_MS);
-  for (const id of new Set(stale.map(({ run }) => run))) {
-    const { run } = await load(services.store, { tenant, id });
-    // Spend that turns up after a run has ended is still owed to its ledger.
-    if (run) await markDue(services, run);
-    if (run) await settleHolds(services, run);
-    // A call made outside any run has no journal to consult, so its worst case stands.
-    const lost = run ? [] : stale.filter((hold) => hold.run === id && between(hold.at, services.clock.now()) > LOST_MS);
-    const costs = new Map(lost.map(({ call }) => [call.id, call.cost]));
-    if (costs.size) await changePurse(services, tenant, async (purse) => [settled(purse, costs), undefined]);
+  let found = false;
+  for (const hold of holds.filter(({ at }) => !minAgeMs || between(at, clock.now()) > minAgeMs)) {
+    const job = { tenant, id: hold.run };
+    if (isLive(services, await store.get(partitions.job(job), leaseKey(hold.step)))) continue;
+    found = true;
+    const { run } = await load(store, job);
+    if (run) {
+      // Spend that turns up after a run has ended is still owed to its ledger.
+      await markDue(services, run);
+      await indexUsage(services, await settleHolds(services, run));
+    } else {
+      // A call made outside any run saves no reply, so its worst case stands.
+      await ifAbandoned(services, tenant, hold, () => settleAside(services, tenant, hold, hold.call));
+    }
   }
+  return found;
+}
+
+/**
+ * For a call that would fit but for other calls' holds: frees those that are abandoned or, if all are in flight, waits
+ * a moment. Says whether it waited. The wait is logged unless its people were `told` of it before.
+ */
+export async function waitForHolds(services: Services, { tenant, id }: JobRef, told: boolean): Promise<boolean> {
+  if (await settleAbandonedHolds(services, tenant)) return false;
+  if (!told) services.log('budget-wait', { tenant, run: id, message: WAITS_FOR_HOLDS });
+  await services.clock.sleep(HOLD_WAIT_MS * (0.5 + Math.random()));
+  return true;
+}
+
+async function ifAbandoned(services: Services, tenant: string, hold: Hold, settle: () => Promise<void>): Promise<void> {
+  await withLease(services, partitions.job({ tenant, id: hold.run }), hold.step, async () => {
+    // Its step may have ended, and freed the hold, since the purse was read.
+    const { holds } = await readPurse(services, tenant);
+    if (holds.some(({ call }) => call.id === hold.call.id)) await settle();
+  });
 }

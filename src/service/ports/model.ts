@@ -1,3 +1,4 @@
+import type { Charge } from '../../core/cost/bill';
 import type { Usage } from '../../core/cost/money';
 import { NeedsPerson, Transient } from '../../core/errors';
 
@@ -40,7 +41,7 @@ export interface ModelReply {
   model?: string;
   message: AssistantMessage;
   ending: 'complete' | 'cut-off' | 'filtered';
-  /** Absent if the provider reported none. */
+  /** Whole numbers, none negative. Absent if the provider reported none, or none that can be read. */
   usage?: Usage;
 }
 
@@ -53,7 +54,16 @@ export class ModelUnreachable extends NeedsPerson {}
 /** The provider refused the prompt as longer than the model's context. */
 export class PromptTooLong extends Error {}
 
-/** One call, never retried here. Any failure but `LostReply` means that nothing was billed. */
+/** Marks a failure that the provider charges for all the same. */
+export function charged(error: Error, charge: Charge): Error {
+  return Object.assign(error, { charge });
+}
+
+export function chargeFor(error: unknown): Charge {
+  return (Object(error) as { charge?: Charge }).charge ?? (error instanceof LostReply ? 'worst-case' : 'nothing');
+}
+
+/** One call, never retried here. `chargeFor` says what a failure cost. */
 export interface Models {
   call(model: string, role: string, prompt: Prompt, signal: AbortSignal): Promise<ModelReply>;
 }

@@ -71,7 +71,9 @@ export async function writeDocument(
       new Set(records.keys()),
     );
   });
-  return { ...(await render(markdown, format)), sources, openQuestions, costUsd: toUsd(model.spent()) };
+  const rendered = await render(markdown, format);
+  const notes = [...rendered.notes, ...model.warnings()];
+  return { ...rendered, notes, sources, openQuestions, costUsd: toUsd(model.spent()) };
 }
 
 function briefOf(request: string, records: Map<string, Uint8Array>, now: string): string {

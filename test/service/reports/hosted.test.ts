@@ -2,7 +2,7 @@ import { afterAll, beforeAll, expect, test } from 'vitest';
 import { later } from '../../../src/core/run/time';
 import { documentFor, orderDocument, reportFor } from '../../../src/service/callers/reports';
 import { changePurse, readPurse } from '../../../src/service/calls/purse';
-import { settleStaleHolds } from '../../../src/service/calls/settle-holds';
+import { settleAbandonedHolds } from '../../../src/service/calls/settle-holds';
 import { postWeeklyReports } from '../../../src/service/reports/weekly';
 import { noteMerge } from '../../../src/service/usage';
 import { GATED_POLICY, startGated } from '../../support/gated';
@@ -106,6 +106,6 @@ test("a tenant's report covers its repositories, and its headlines are posted on
 test('the hold of a document whose process died is settled at its worst case', async () => {
   const hold = { run: 'documenter-1', step: 's', at: '2020-01-01T00:00:00Z', call: { id: 'c', cost: 7 } };
   await changePurse(services, 'acme', async (purse) => [{ ...purse, holds: [hold] }, undefined]);
-  await settleStaleHolds(services, 'acme');
+  await settleAbandonedHolds(services, 'acme');
   expect(await readPurse(services, 'acme')).toMatchObject({ holds: [], months: { '2020-01': 7 } });
 });
