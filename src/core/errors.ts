@@ -15,6 +15,16 @@ export class Transient extends Error {
 /** Trying again cannot help until a person changes something. The message names the cause and the next step. */
 export class NeedsPerson extends Error {}
 
+/** The App cannot work in a repository: it was removed or suspended, or the repository archived, moved or deleted. */
+export class OutOfReach extends NeedsPerson {}
+
+/** An issue was deleted, or moved to another repository. */
+export class ThreadGone extends NeedsPerson {
+  constructor(readonly thread: number) {
+    super(`Issue ${thread} does not exist here: it may have been deleted, or moved. Check the number.`);
+  }
+}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

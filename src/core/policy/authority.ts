@@ -1,7 +1,7 @@
 import type { Verb } from '../run/gates';
 import type { Actor } from '../run/people';
 import type { RepoRef } from '../run/source';
-import { type Approver, type Policy, samePerson } from './policy';
+import { type Approver, type Policy, sameId, samePerson } from './policy';
 
 export interface Attempt {
   policy: Policy;
@@ -31,6 +31,9 @@ export function refusalFor({ policy, actor, requester, verb, repo }: Attempt): s
 function accessRefusal(approvers: Approver[], actor: Actor): string | undefined {
   const entry = approvers.find((approver) => samePerson(approver, actor));
   if (approvers.length && !entry) {
+    if (actor.channel === 'github' && approvers.some(({ github }) => sameId(github, actor.name))) {
+      return `The approver ${actor.name} is whoever had this login before you. Ask the operator to run "squad tenant accept" if you are meant.`;
+    }
     const logins = approvers.flatMap((approver) => approver.github ?? []).slice(0, MAX_NAMED);
     const whom = logins.length ? logins.join(' or ') : 'one of them';
     const link = actor.github ? '' : ', or ask the operator to list this account of yours';
@@ -55,7 +58,7 @@ function selfRefusal(approvers: Approver[], actor: Actor, requester: Actor): str
   return 'The policy forbids approving your own run, and nothing shows that you are not its requester. Approve where the run was asked for, or ask the operator to list both your GitHub login and your Entra id.';
 }
 
-function idsOf(person: Actor, approvers: Approver[]): Approver {
+function idsOf(person: Actor, approvers: Approver[]): Actor {
   const entry = approvers.find((approver) => samePerson(approver, person));
-  return { github: person.github ?? entry?.github, entra: person.entra ?? entry?.entra };
+  return { ...person, github: person.github ?? entry?.github, entra: person.entra ?? entry?.entra };
 }

@@ -68,6 +68,9 @@ export function sameId(a: string | undefined, b: string | undefined): boolean {
   return !!a && a.toLowerCase() === b?.toLowerCase();
 }
 
-export function samePerson(a: Approver, b: Approver): boolean {
-  return sameId(a.github, b.github) || sameId(a.entra, b.entra);
+type Person = Approver & { formerLogins?: string[] };
+
+export function samePerson(a: Person, b: Person): boolean {
+  const loginsOf = ({ github, formerLogins = [] }: Person): (string | undefined)[] => [github, ...formerLogins];
+  return loginsOf(a).some((one) => loginsOf(b).some((other) => sameId(one, other))) || sameId(a.entra, b.entra);
 }

@@ -37,9 +37,13 @@ export function tighten(policy: Policy, text: string): Policy {
       "none of these people is an approver in the tenant's policy: name at least one who is",
     );
   }
+  return { ...stricter(policy, wanted), approvers };
+}
+
+/** The stricter side of each setting that has one, apart from the approvers. All else stays as it is. */
+export function stricter(policy: Policy, wanted: Omit<z.infer<typeof REPO_FILE>, 'approvers'>): Policy {
   return {
     ...policy,
-    approvers,
     selfApproval: policy.selfApproval && wanted.selfApproval !== false,
     gates: { plan: policy.gates.plan || !!wanted.gates?.plan, push: policy.gates.push || !!wanted.gates?.push },
     requiredRoles: [...new Set([...policy.requiredRoles, ...(wanted.requiredRoles ?? [])])],

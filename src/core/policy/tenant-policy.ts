@@ -1,6 +1,8 @@
 import picomatch from 'picomatch';
 import { fromUsd } from '../cost/money';
+import { type RepoRef, repoName } from '../run/source';
 import { type Approver, type Policy, samePerson } from './policy';
+import { stricter } from './repo-file';
 import { withSettings } from './sandbox';
 import { type Override, TENANT_FILE } from './schema';
 import { readSettings } from './settings-file';
@@ -41,7 +43,7 @@ export function parseTenantPolicy(fileName: string, text: string, defaults: Poli
     concurrentRuns: concurrentRuns ?? defaults.concurrentRuns,
     ...(tenantId && { teams: { ...defaults.teams, tenantId } }),
   };
-  const exactness = ({ pattern }: { pattern: string }): number => Number(!pattern.includes('*'));
+  const exactness = ({ pattern }: { pattern: string }): number => Number(isExact(pattern));
   return {
     api,
     base: apply(tenantWide, settings, []),
@@ -49,14 +51,40 @@ export function parseTenantPolicy(fileName: string, text: string, defaults: Poli
   };
 }
 
-/** `repoName` is `owner/name`, or the path of a local repository. */
-export function policyFor({ base, overrides }: TenantPolicy, repoName: string): Policy {
-  return overrides
-    .filter(({ pattern }) => {
-      const name = pattern.includes('/') ? repoName : (repoName.split(/[/\\]/).at(-1) ?? '');
-      return picomatch.isMatch(name, pattern, { nocase: true, dot: true });
-    })
-    .reduce((policy, { settings }) => apply(policy, settings, base.approvers), base);
+/**
+ * A repository's policy. A name alone is `owner/name`, or the path of a local repository. Anyone who administers a
+ * repository can rename it, so only its first name can loosen anything; what is written for a later one only tightens.
+ */
+export function policyFor({ base, overrides }: TenantPolicy, repo: RepoRef | string): Policy {
+  const { formerNames = [], tookName = false } = typeof repo !== 'string' && repo.kind === 'github' ? repo : {};
+  const names = [...formerNames, typeof repo === 'string' ? repo : repoName(repo)];
+  const own = overrides.filter(
+    ({ pattern }) => matches(pattern, names[0] as string) && !(tookName && isExact(pattern)),
+  );
+  const later = overrides.filter((each) => !own.includes(each) && names.some((name) => matches(each.pattern, name)));
+  return later.reduce(
+    (policy, { settings }) => heldBy(policy, settings, base.approvers),
+    own.reduce((policy, { settings }) => apply(policy, settings, base.approvers), base),
+  );
+}
+
+function isExact(pattern: string): boolean {
+  return !pattern.includes('*');
+}
+
+function matches(pattern: string, fullName: string): boolean {
+  const name = pattern.includes('/') ? fullName : (fullName.split(/[/\\]/).at(-1) ?? '');
+  return picomatch.isMatch(name, pattern, { nocase: true, dot: true });
+}
+
+/** Takes from `settings` only what is stricter. Nobody can answer who could not before. */
+function heldBy(policy: Policy, settings: Override, known: Approver[]): Policy {
+  const listed = apply(policy, settings, known).approvers;
+  const narrowed = policy.approvers.length
+    ? policy.approvers.filter((approver) => listed.some((each) => samePerson(each, approver)))
+    : listed.map((approver): Approver => ({ ...approver, mustWrite: true }));
+  const { setup: _setup, test: _test, image: _image, ...sandbox } = settings.sandbox ?? {};
+  return { ...stricter(policy, { ...settings, sandbox }), approvers: narrowed.length ? narrowed : policy.approvers };
 }
 
 /** `known` supplies the other id of an approver whom `settings` names by one id alone. */

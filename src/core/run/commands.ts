@@ -7,6 +7,7 @@ import type { Effects } from './events';
 import type { Answer, Fallback } from './gates';
 import type { Actor } from './people';
 import type { Block, Outcome, Request, RunIdentity, ViewName, ViewState } from './state';
+import type { Whereabouts } from './whereabouts';
 import type { Edits, MeteredCall } from './work';
 
 export interface AnswerCommand {
@@ -52,6 +53,8 @@ export type Command =
   | AnswerCommand
   | { type: 'tick' }
   | { type: 'seat'; seat?: Seat }
+  | { type: 'follow'; found: Whereabouts }
+  | { type: 'thread-gone'; thread: number }
   | { type: 'meter'; call: MeteredCall }
   | ReplyCommand
   | { type: 'overflow'; work: string; step: string }

@@ -11,7 +11,7 @@ const MAX_FAILURES = 6;
 const MAX_RATIONED_FAILURES = 30;
 const MAX_OVERFLOWS = 3;
 
-type Report = Exclude<Command, { type: 'request' | 'answer' | 'tick' | 'seat' }>;
+type Report = Exclude<Command, { type: 'request' | 'answer' | 'tick' | 'seat' | 'follow' | 'thread-gone' }>;
 
 /** Takes in what a step reports. Money that was spent is always recorded; the rest only from the step that is due. */
 export function decideReport(flow: Flow, report: Report): void {

@@ -8,6 +8,7 @@ import { fold } from './fold';
 import { settle } from './settle';
 import { openGate, type Request, type Run } from './state';
 import { expiryOf, reminderOf } from './steps';
+import { decideThreadGone, decideWhereabouts } from './whereabouts';
 
 const MAX_QUEUED = 10;
 /** The time to fold a journal grows with the square of its turns. */
@@ -33,6 +34,8 @@ export function decide(run: Run | undefined, command: Command, now: string): Dec
   let refusal: string | undefined;
   if (command.type === 'request') refusal = enqueue(flow, command.request);
   else if (command.type === 'seat') decideSeat(flow, command.seat);
+  else if (command.type === 'follow') decideWhereabouts(flow, command.found);
+  else if (command.type === 'thread-gone') decideThreadGone(flow, command.thread);
   else if (command.type === 'tick') keepTime(flow, true);
   else if (command.type === 'answer') {
     // An answer that comes after the expiry finds the gate closed, even if no timer has fired yet.

@@ -8,6 +8,7 @@ import type { ActionKind, Actions } from './actions';
 import type { Answer, Fallback, GateContent, Stage } from './gates';
 import type { Actor } from './people';
 import type { Block, Ending, Order, Outcome, Request, Retry, RunIdentity, ViewName, ViewState } from './state';
+import type { Whereabouts } from './whereabouts';
 import type { Edits, MeteredCall, ObservedCommand } from './work';
 
 /** What the tools did with one model reply. */
@@ -47,5 +48,7 @@ export type RunEvent =
   | { type: 'changes-requested'; note: string; stage?: Stage }
   | { type: 'answer-refused'; by: Actor; why: string }
   | { type: 'seat-changed'; seat?: Seat }
+  | ({ type: 'repository-changed' } & Whereabouts)
+  | { type: 'thread-gone'; thread: number }
   | { type: 'event-seen'; eventId: string }
   | { type: 'view-updated'; view: ViewName; state: ViewState };

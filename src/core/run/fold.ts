@@ -15,6 +15,7 @@ const MILESTONES: RunEvent['type'][] = [
   'gate-closed',
   'turn-ended',
   'answer-refused',
+  'thread-gone',
 ];
 const PROGRESS: RunEvent['type'][] = ['turn-started', 'role-dispatched', 'role-finished'];
 
@@ -33,6 +34,7 @@ export function fold(run: Run | undefined, event: RunEvent, at: string): Run {
     ...run,
     ...changesOf(run, event, at),
     ...foldWork(run, event, at),
+    ...foldWhereabouts(run, event),
     version,
     milestone: late || MILESTONES.includes(event.type) ? version : run.milestone,
     progress: moved ? version : run.progress,
@@ -156,6 +158,28 @@ function learnedFrom(run: Run, event: RunEvent & { type: 'action-finished' }): P
     default:
       return {};
   }
+}
+
+/** What a change to the repository, or to one of its issues, means for the run. */
+function foldWhereabouts(run: Run, event: RunEvent): Partial<Run> {
+  if (event.type === 'thread-gone') return { goneThreads: [...(run.goneThreads ?? []), event.thread] };
+  if (event.type !== 'repository-changed') return {};
+  const { repo, away, branch, madePublic } = event;
+  const survey = run.survey && {
+    ...run.survey,
+    base: {
+      ...run.survey.base,
+      branch: branch ?? run.survey.base.branch,
+      isPublic: run.survey.base.isPublic || madePublic !== undefined,
+    },
+  };
+  if (!madePublic?.heldGrants) return { repo, away, survey };
+  // Any of these roles may have read a private system, so their words are kept back as a finding's are.
+  const work = Object.entries(run.work).map(([id, each]) => [
+    id,
+    each.kind === 'dispatch' ? { ...each, afterFinding: true } : each,
+  ]);
+  return { repo, away, survey, work: Object.fromEntries(work) };
 }
 
 function withTurn(run: Run, change: Partial<Turn>): Partial<Run> {

@@ -14,7 +14,7 @@ import type { Actor } from './people';
 import type { RepoRef, Trigger } from './source';
 import type { Edits, MeteredCall, ObservedCommand } from './work';
 
-/** What never changes about a run. */
+/** What a run is. Only what its repository is called can change. */
 export interface RunIdentity {
   tenant: string;
   id: string;
@@ -209,6 +209,10 @@ export interface Run extends RunIdentity {
   refusedAnswers: { by: Actor; why: string; at: string }[];
   /** Ids of the outside events that have been acted on. */
   seen: string[];
+  /** Why the App cannot work in the repository, for as long as it cannot. */
+  away?: string;
+  /** Its issues that were deleted, or moved to another repository. */
+  goneThreads?: number[];
   survey?: Survey;
   team?: Team;
   edits: Edits;

@@ -20,7 +20,7 @@ export function stepIdOf(work: Work): string {
 }
 
 export function nextSteps(run: Run): Step[] {
-  const steps: Step[] = workIn(run, 'running').map((work) => ({
+  const steps: Step[] = (run.away ? [] : workIn(run, 'running')).map((work) => ({
     kind: 'work',
     id: stepIdOf(work),
     work,
@@ -29,7 +29,7 @@ export function nextSteps(run: Run): Step[] {
   const gate = openGate(run);
   const alarm = gate && [expiryOf(run, gate), reminderOf(run, gate)].filter((time) => time !== undefined).sort()[0];
   if (alarm) steps.push({ kind: 'tick', id: 'tick', notBefore: alarm });
-  return [...steps, ...viewSteps(run)];
+  return run.away ? steps : [...steps, ...viewSteps(run)];
 }
 
 function viewSteps(run: Run): Step[] {

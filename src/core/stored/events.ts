@@ -17,6 +17,7 @@ const actor = mirror<Actor>()(
     name: text,
     channel: oneOf('cli', 'github', 'teams', 'http', 'mcp', 'timer'),
     github: text.optional(),
+    formerLogins: texts.optional(),
     entra: text.optional(),
     writer: flag,
   }),
@@ -25,7 +26,17 @@ const actor = mirror<Actor>()(
 const repo = mirror<RepoRef>()(
   union([
     object({ kind: is('git'), path: text }),
-    object({ kind: is('github'), owner: text, name: text, installation: number }),
+    object({
+      kind: is('github'),
+      owner: text,
+      name: text,
+      installation: number,
+      id: number.optional(),
+      account: number.optional(),
+      key: text.optional(),
+      formerNames: texts.optional(),
+      tookName: flag.optional(),
+    }),
   ]),
 );
 
@@ -150,6 +161,13 @@ export const events = mirror<{ [Event in RunEvent as Event['type']]: Omit<Event,
     'changes-requested': object({ note: text, stage: stage.optional() }),
     'answer-refused': object({ by: actor, why: text }),
     'seat-changed': object({ seat: object({ state: oneOf('queued', 'held'), crowded: flag.optional() }).optional() }),
+    'repository-changed': object({
+      repo,
+      away: text.optional(),
+      branch: text.optional(),
+      madePublic: object({ heldGrants: flag }).optional(),
+    }),
+    'thread-gone': object({ thread: number }),
     'event-seen': object({ eventId: text }),
     'view-updated': object({
       view: oneOf('ledger', 'channels'),

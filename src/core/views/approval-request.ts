@@ -14,7 +14,9 @@ export function loginsToCall(run: Run): string[] {
   const asker = currentTurn(run).request.by;
   const { approvers = [], selfApproval = true } = run.survey?.policy ?? {};
   const others = approvers.filter((each) => selfApproval || !samePerson(each, asker));
-  return (others.length ? others : [asker]).flatMap(({ github }) => github ?? []).slice(0, MAX_CALLED);
+  return (others.length ? others : [asker])
+    .flatMap(({ github }) => github?.replace(/#\d+$/, '') ?? [])
+    .slice(0, MAX_CALLED);
 }
 
 function approverLine(logins: string[]): Markdown {

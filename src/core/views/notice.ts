@@ -77,6 +77,7 @@ export function noticeOf(run: Run): Notice {
       ),
       ...Object.values(ledger.memory.corrections ?? {}).map((failure) => `The ledger failed its check: ${failure}`),
       ceilingWarning(run),
+      run.away && `The run goes on when the App can work in its repository again. ${run.away}`,
       workIn(run, 'running').some(({ cause }) => cause === WAITS_FOR_HOLDS) && WAITS_FOR_HOLDS,
       ledger.cause && `The ledger is not published yet: ${ledger.cause}`,
       channels.cause && `A channel could not be told: ${channels.cause}`,

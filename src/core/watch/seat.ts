@@ -23,6 +23,7 @@ function isWaiting(work: Work): boolean {
 
 /** A local run is driven by the command that started it, and may be left half done for good, so it takes no seat. */
 export function wantsSeat(run: Run): boolean {
+  if (run.away) return false;
   const working = workIn(run, 'running').filter((work) => !isWaiting(work));
   return run.repo.kind === 'github' && (run.seat?.state === 'held' ? working.length > 0 : working.some(needsSeat));
 }
