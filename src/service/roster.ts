@@ -8,7 +8,7 @@ import { MANIFESTS, type Proposal, proposeTeam } from '../core/roster/propose';
 import type { RequestOptions } from '../core/roster/request-options';
 import type { Team } from '../core/roster/roles';
 import { changeTeam, type TeamChange } from '../core/roster/team';
-import { parseTeam, renderTeam } from '../core/roster/team-files';
+import { parseTeam, renderTeam, rewriteTeam, type TeamFiles } from '../core/roster/team-files';
 import { ledgerRootOf } from '../core/run/artifacts';
 import { decodeText } from '../core/text/decode';
 import { homeForTeam } from './federation/members';
@@ -40,13 +40,18 @@ export async function libraryFor(services: Services, repository: Repository, com
 
 /** The team is what `team.md` says, since people may edit it. */
 export async function readTeam(branch: LedgerBranch, root: string, library: Library): Promise<Team | undefined> {
-  const team = await branch.text(`${root}team.md`);
-  if (team === undefined) return undefined;
-  return parseTeam(library, { team, routing: await branch.text(`${root}routing.md`), folder: root });
+  const stored = await teamFiles(branch, root);
+  return stored && parseTeam(library, stored);
 }
 
-export function putTeam(branch: LedgerBranch, root: string, team: Team, library: Library): void {
-  const files = renderTeam(team, library);
+async function teamFiles(branch: LedgerBranch, folder: string): Promise<TeamFiles | undefined> {
+  const team = await branch.text(`${folder}team.md`);
+  return team === undefined ? undefined : { team, routing: await branch.text(`${folder}routing.md`), folder };
+}
+
+/** `stored` is what the files say now, where they exist. */
+export function putTeam(branch: LedgerBranch, root: string, team: Team, library: Library, stored?: TeamFiles): void {
+  const files = stored ? rewriteTeam(stored, team, library) : renderTeam(team, library);
   branch.put(`${root}team.md`, files.team);
   branch.put(`${root}routing.md`, files.routing);
 }
@@ -120,14 +125,15 @@ export async function writeTeam(
   const { library, by } = edit;
   const subSquad = await homeForTeam(services, branch, edit.root, edit.initial, by);
   const root = ledgerRootOf({ subSquad });
-  const existing = await readTeam(branch, root, library);
+  const stored = await teamFiles(branch, root);
+  const existing = stored && parseTeam(library, stored);
   const { team: changed, summaries } = applyChanges(library, existing ?? edit.initial, edit.changes);
   const team = rootedAt(changed, subSquad);
   if (changed === existing) return { team, summaries };
 
   const kind = existing ? 'Roster Change' : 'Initialization';
   await logTeamChange(services, branch, root, team, { kind, by, summaries });
-  putTeam(branch, root, team, library);
+  putTeam(branch, root, team, library, stored);
   return { team, summaries };
 }
 

@@ -3,6 +3,7 @@ import { type NamedRow, writeTable } from '../text/tables';
 import { pick, rowsOf } from './edited-table';
 import { findRole, type Library } from './library';
 import { isBlank, splitList, wordCount } from './phrases';
+import { rewriteTable } from './rewrite-table';
 import type { Autonomy, Route } from './roles';
 import { quoted } from './suggest';
 
@@ -18,15 +19,25 @@ const MAX_KEYWORDS = 2_000;
 export function renderRouting(routes: Route[]): string {
   const table = writeTable(
     Object.values(COLUMNS).map(([header]) => header),
-    routes.map((route) => [
-      route.keywords.join(', '),
-      route.roles.join(', '),
-      route.autonomy,
-      route.parallel ? 'yes' : 'no',
-    ]),
+    routes.map((route) => Object.values(cellsOf(route))),
   );
   const frontMatter = '---\ndescription: "Which words send a request to which role. People may edit this file."\n---';
   return `${frontMatter}\n\n# Squad Routing\n\n${table}\n`;
+}
+
+export function rewriteRouting(stored: string, before: Route[], after: Route[]): string {
+  return rewriteTable(stored, {
+    file: 'routing.md',
+    columns: COLUMNS,
+    required: ['keywords', 'roles'],
+    before: before.map(cellsOf),
+    after: after.map(cellsOf),
+    keys: [['keywords'], ['roles']],
+  });
+}
+
+function cellsOf({ keywords, roles, autonomy, parallel }: Route): Record<keyof typeof COLUMNS, string> {
+  return { keywords: keywords.join(', '), roles: roles.join(', '), autonomy, parallel: parallel ? 'yes' : 'no' };
 }
 
 export function parseRouting(library: Library, text: string, file: string): Route[] {

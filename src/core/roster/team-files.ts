@@ -5,8 +5,9 @@ import { findRole, findSet, type Library, memberOf, type Role, roleOfAgent } fro
 import { checkName, sameName } from './names';
 import { isBlank } from './phrases';
 import { checkAgent, parseRoot } from './places';
+import { rewriteTable } from './rewrite-table';
 import type { Member, Team } from './roles';
-import { parseRouting, renderRouting } from './routing-file';
+import { parseRouting, renderRouting, rewriteRouting } from './routing-file';
 import { idOf, quoted } from './suggest';
 import { MAX_MEMBERS, profileOf, seedRoutes } from './team';
 
@@ -23,14 +24,77 @@ const COLUMNS = {
   root: ['Deliverable Root', 'Root'],
 } as const;
 
+type Field = keyof typeof COLUMNS;
+
+export interface TeamFiles {
+  team: string;
+  routing?: string;
+  /** Where they live. */
+  folder: string;
+}
+
 /** The texts of `team.md` and `routing.md`. */
 export function renderTeam(team: Team, library: Library): { team: string; routing: string } {
-  const routed = team.modelRouting !== 'off';
-  const showsModel = routed || team.members.some(({ model }) => model);
-  const fields = (Object.keys(COLUMNS) as (keyof typeof COLUMNS)[]).filter((field) => showsModel || field !== 'model');
-  const rows = team.members.map((member) => {
+  const showsModel = team.modelRouting !== 'off' || team.members.some(({ model }) => model);
+  const fields = (Object.keys(COLUMNS) as Field[]).filter((field) => showsModel || field !== 'model');
+  const blocks = [
+    '---\ndescription: "The members of this squad. People may edit this file."\n---',
+    '# Squad Roster',
+    ...settingLines(team).flatMap(([, line]) => line ?? []),
+    '## Members',
+    writeTable(
+      fields.map((field) => COLUMNS[field][0]),
+      rowsFor(team, library).map((cells) => fields.map((field) => cells[field])),
+    ),
+  ];
+  return { team: `${blocks.join('\n\n')}\n`, routing: renderRouting(team.routes) };
+}
+
+/** The stored files, changed only where `team` differs from what they say. */
+export function rewriteTeam(stored: TeamFiles, team: Team, library: Library): { team: string; routing: string } {
+  const old = parseTeam(library, stored);
+  const table = rewriteTable(stored.team, {
+    file: 'team.md',
+    columns: COLUMNS,
+    required: ['role'],
+    before: rowsFor(old, library),
+    after: rowsFor(team, library),
+    keys: [['role', 'name'], ['role']],
+  });
+  const lines: (string | undefined)[] = table.split(/\r?\n/);
+  const lineEnd = table.includes('\r\n') ? '\r\n' : '\n';
+  const setting = settingsOf(table, 'team.md');
+  const were = new Map(settingLines(old));
+  const fresh: string[] = [];
+  for (const [name, text] of settingLines(team).filter(([name, text]) => were.get(name) !== text)) {
+    const { line } = setting(name);
+    if (line) lines[line - 1] = text;
+    else if (text) fresh.push(text);
+  }
+  const profileAt = setting('Profile').line;
+  lines.splice(profileAt ?? lines.length, 0, ...fresh.flatMap((text) => (profileAt ? ['', text] : ['', text, ''])));
+  return {
+    team: lines.filter((line) => line !== undefined).join(lineEnd),
+    routing: stored.routing?.trim()
+      ? rewriteRouting(stored.routing, old.routes, team.routes)
+      : renderRouting(team.routes),
+  };
+}
+
+/** Each setting's name as it is read, and its line unless it has nothing to say. */
+function settingLines({ profile, packs, addedSeparately = [], modelRouting }: Team): [string, string | undefined][] {
+  return [
+    ['Profile', `Profile: ${profile}`],
+    ['Packs?', packs.length > 0 ? `Packs: ${packs.join(', ')}` : undefined],
+    ['Added separately', addedSeparately.length > 0 ? `Added separately: ${addedSeparately.join(', ')}` : undefined],
+    ['Model routing', modelRouting === 'off' ? undefined : `Model routing: ${modelRouting}`],
+  ];
+}
+
+function rowsFor({ members }: Team, library: Library): Record<Field, Cell>[] {
+  return members.map((member) => {
     const noRoot = member.role === 'scribe' ? '(squad state)' : '—';
-    const cells: Record<keyof typeof COLUMNS, Cell> = {
+    return {
       role: member.role,
       name: member.name ?? '',
       agent: member.agent,
@@ -41,26 +105,11 @@ export function renderTeam(team: Team, library: Library): { team: string; routin
       model: member.model ?? '',
       root: member.root ? { type: 'inlineCode', value: member.root } : noRoot,
     };
-    return fields.map((field) => cells[field]);
   });
-  const blocks = [
-    '---\ndescription: "The members of this squad. People may edit this file."\n---',
-    '# Squad Roster',
-    `Profile: ${team.profile}`,
-    team.packs.length > 0 && `Packs: ${team.packs.join(', ')}`,
-    team.addedSeparately?.length && `Added separately: ${team.addedSeparately.join(', ')}`,
-    routed && `Model routing: ${team.modelRouting}`,
-    '## Members',
-    writeTable(
-      fields.map((field) => COLUMNS[field][0]),
-      rows,
-    ),
-  ];
-  return { team: `${blocks.filter(Boolean).join('\n\n')}\n`, routing: renderRouting(team.routes) };
 }
 
-/** The team that the two files describe. `folder` is where they live. With no `routing.md`, the rows are seeded. */
-export function parseTeam(library: Library, files: { team: string; routing?: string; folder: string }): Team {
+/** The team that the two files describe. With no `routing.md`, the rows are seeded. */
+export function parseTeam(library: Library, files: TeamFiles): Team {
   const folder = files.folder.replace(/([^/])$/, '$1/');
   const file = `${folder}team.md`;
   const members = parseMembers(library, rowsOf(files.team, file, COLUMNS, [COLUMNS.role]), file);
@@ -160,7 +209,7 @@ function checkOwnFolder({ root }: Member, where: string): void {
 }
 
 /** Reads a `Name: a, b` line, with or without a bullet or emphasis. Comments and code blocks hold no settings. */
-function settingsOf(text: string, file: string): (name: string) => { values: string[]; where: string } {
+function settingsOf(text: string, file: string): (name: string) => { values: string[]; where: string; line?: number } {
   const lines = text
     .replace(/<!--[\s\S]*?(-->|$)|```[\s\S]*?(```|$)/g, (hidden) => hidden.replace(/[^\r\n]/g, ''))
     .split(/\r\n?|\n/)
@@ -169,10 +218,10 @@ function settingsOf(text: string, file: string): (name: string) => { values: str
     const pattern = new RegExp(`^[ >+_-]*${name}[ _]*:(.*)`, 'i');
     const [first, second] = lines.flatMap((line, index) => {
       const value = pattern.exec(line)?.[1];
-      return value === undefined ? [] : [{ value, where: `${file}:${index + 1}` }];
+      return value === undefined ? [] : [{ value, where: `${file}:${index + 1}`, line: index + 1 }];
     });
     if (second) throw new BadInput(`${second.where}: this setting is also at ${first?.where}. Keep one line.`);
     const values = (first?.value ?? '').split(/[,;+]/).map((value) => idOf(value.replace(/[._]/g, ' ')));
-    return { values: values.filter((value) => !isBlank(value)), where: first?.where ?? file };
+    return { values: values.filter((value) => !isBlank(value)), where: first?.where ?? file, line: first?.line };
   };
 }

@@ -3,7 +3,7 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { BadInput } from '../../../src/core/errors';
 import { buildTeam, changeTeam } from '../../../src/core/roster/team';
-import { parseTeam, renderTeam } from '../../../src/core/roster/team-files';
+import { parseTeam, renderTeam, rewriteTeam } from '../../../src/core/roster/team-files';
 import { decodeText } from '../../../src/core/text/decode';
 import { library } from '../../support/library';
 
@@ -20,6 +20,48 @@ const roster = (...rows) =>
 const routes = (...rows) =>
   `| Pattern / Keyword | Role(s) | Autonomy Tier | Parallel-Eligible |\n|-|-|-|-|\n${rows.join('\n')}\n`;
 const eachRow = (change) => (text) => text.replace(/^\|.*\|$/gm, change);
+
+const BY_HAND = {
+  team: [
+    '# Our squad',
+    'Ask Ops first.',
+    '',
+    'ROLE | Owner | Tier',
+    '--- | --- | ---',
+    '| **Researcher** | [Ops](https://example.com/ops) a\\|b |',
+    '| lead | | Extended |',
+    '<!-- on call -->',
+    '| developer | Web | |',
+    '| tester | | |',
+    '',
+    'Last word.',
+    '',
+  ].join('\r\n'),
+  routing: 'Ours\n\n| Role | Keywords | Why |\n|-|-|-|\n| developer | "hotfix" | pager |\n',
+};
+
+test("a change to the team keeps people's notes, columns and spelling", () => {
+  const stored = { ...BY_HAND, folder };
+  const after = rewriteTeam(
+    stored,
+    changeTeam(library, read(stored), { kind: 'add-role', role: 'security' }).team,
+    library,
+  );
+  const start = '| **Researcher** | [Ops](https://example.com/ops) a\\|b |';
+  for (const kept of [
+    'Ask Ops first.\r\n',
+    start,
+    '| lead | | Extended |',
+    '<!-- on call -->',
+    '| developer | Web |',
+    'Last word.',
+  ]) {
+    expect(after.team).toContain(kept);
+  }
+  expect(after.routing).toContain('| developer | "hotfix" | pager |');
+  expect(read(after).members.map(({ role }) => role)).toContain('security');
+  expect(rewriteTeam({ ...after, folder }, read(after), library)).toEqual(after);
+});
 
 test('any team that changes can reach is read back as it was written', () => {
   const role = fc.constantFrom(...Object.keys(library.roles), 'developer', 'aws-diagnose');
@@ -45,6 +87,21 @@ test('any team that changes can reach is read back as it was written', () => {
     fc.property(fc.array(change, { minLength: 3, maxLength: 10 }), (changes) => {
       const changed = changes.reduce(apply, buildTeam(library, { profile: 'default' }));
       expect(read(renderTeam(changed, library))).toEqual(changed);
+
+      const inAnyOrder = ({ members, routes, ...rest }) => ({
+        ...rest,
+        members: new Set(members),
+        routes: new Set(routes),
+      });
+      for (const start of [renderTeam(buildTeam(library, { profile: 'default' }), library), BY_HAND]) {
+        let stored = { ...start, folder };
+        for (const next of changes) {
+          const wanted = apply(read(stored), next);
+          stored = { ...rewriteTeam(stored, wanted, library), folder };
+          expect(inAnyOrder(read(stored))).toEqual(inAnyOrder(wanted));
+        }
+        if (start === BY_HAND) expect(stored.team + stored.routing).toMatch(/Ask Ops first.*on call.*Last word.*Ours/s);
+      }
     }),
     { seed: 3, numRuns: 60 },
   );
