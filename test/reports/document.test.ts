@@ -58,3 +58,10 @@ test('an unknown format, or a character that no font has, gives Markdown and the
     notes: [expect.stringMatching(/U\+13000.*SQUAD_PDF_FONT/)],
   });
 });
+
+test.each(['שלום עולם', 'مرحبا بالعالم'])('%s is never put in a PDF, which would turn it round', async (text) => {
+  expect(await render(`# ${text}`, 'pdf')).toMatchObject({
+    format: 'md',
+    notes: [expect.stringContaining('docx or html')],
+  });
+});

@@ -17,6 +17,8 @@ const WIDE = [
   'C:/Windows/Fonts/msyh.ttc',
 ];
 
+const RIGHT_TO_LEFT = /[\p{sc=Arabic}\p{sc=Hebrew}\p{sc=Syriac}\p{sc=Thaana}\p{sc=Nko}\p{sc=Adlam}]/u;
+
 export interface Face {
   name: string;
   /** Regular, bold, italic and bold italic, or the regular alone. */
@@ -57,6 +59,9 @@ export function fontPicker(own = process.env.SQUAD_PDF_FONT): (character: string
   const forText = [roboto, ...lazily('Wide', [...(own ? [own] : []), ...WIDE])];
   const forCode = [...lazily('Mono', MONO), ...forText];
   return (character, isCode) => {
+    if (RIGHT_TO_LEFT.test(character)) {
+      throw new NeedsPerson('A PDF would show right-to-left text in the wrong order. Ask for docx or html.');
+    }
     const point = character.codePointAt(0) as number;
     const face = (isCode ? forCode : forText).find(
       (each) => /\s/.test(character) || each().font.hasGlyphForCodePoint(point),
