@@ -158,6 +158,20 @@ test('a duplicate is shown and becomes the parent, and a project taken off the l
   expect([(await second.say('approve')).ending.status, standIn.state.writes]).toEqual(['stopped', 1]);
 });
 
+test.each(['push backlog to Azure DevOps', 'create Jira issues'])(
+  '%s: a retitled item is updated, not made again',
+  async (words) => {
+    const text = 'Status: final\n\n# Epic: Checkout\n\nFewer steps.\n\n## Story: Pay by card\n\nOnce only.\n';
+    const first = await handoff(text, words);
+    await first.say('approve');
+    await first.edit(`${text.replace('Checkout', 'Faster checkout')}\n## Story: Pay later\n\nIn a month.\n`);
+    const second = await first.again();
+    expect((await second.state()).gate.detail.join()).toContain('was written as "Checkout"');
+    await second.say('approve');
+    expect(titles()).toEqual(['Faster checkout', 'Pay by card', 'Pay later']);
+  },
+);
+
 test('a link that Jira refuses is made on resuming, and its item is not made again', async () => {
   const run = await handoff(TWO.replace('Epic', 'Feature'), 'create Jira issues');
   standIn.state.fault = { at: 3, status: 400 };

@@ -77,6 +77,12 @@ export function fingerprintOf({ handoff, target: { url, project } }: Batch): Has
   return sha256(JSON.stringify([handoff, url, project]));
 }
 
+/** What an item is without its title. One with no text cannot be told from a new one. */
+export function textHashOf({ kind, description, criteria }: CleanItem): Hash | undefined {
+  const text = description + criteria;
+  return text ? sha256(JSON.stringify([kind, text])) : undefined;
+}
+
 export function countOf({ items }: Batch, operation: BatchItem['operation']): number {
   return items.filter((item) => item.operation === operation).length;
 }

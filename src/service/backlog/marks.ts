@@ -1,3 +1,4 @@
+import type { Hash } from '../../core/hash';
 import { partitions } from '../keys';
 import { withPrefix } from '../ports/store';
 import type { Scene } from './source';
@@ -8,6 +9,8 @@ export interface Mark {
   sentAt?: string;
   /** The approval under which it was last written. */
   approval?: string;
+  /** The hash of its kind and text, by which it is known after its title has changed. */
+  text?: Hash;
   /** It has been created, and its link to its parent has yet to be made. */
   unlinked?: boolean;
 }

@@ -1,5 +1,5 @@
 import type { Preview } from '../../core/backlog/actions';
-import { type Batch, type BatchItem, type CleanItem, cleanItems, countOf } from '../../core/backlog/batch';
+import { type Batch, type BatchItem, type CleanItem, cleanItems, countOf, textHashOf } from '../../core/backlog/batch';
 import { fittingTargets } from '../../core/backlog/choose';
 import { readHandoff, sameTitle } from '../../core/backlog/handoff';
 import { type Target, targetLabel } from '../../core/backlog/settings';
@@ -75,6 +75,9 @@ export const previewBacklog: Performer<'backlog-preview'> = async (scene) => {
 async function planned(tracker: Tracker, items: CleanItem[], marks: Map<string, Mark>): Promise<BatchItem[]> {
   const live = await tracker.titled(items.map(({ title }) => title));
   const plan = new Map<string | undefined, BatchItem>();
+  const claimed = items.map(({ key }) => marks.get(key)?.id);
+  /** Written items that the handoff no longer has under their titles. */
+  const left = [...marks.values()].filter(({ id }) => id && !claimed.includes(id));
   for (const item of items) {
     const parent = plan.get(item.parent);
     const shape = await tracker.shape(item.kind, parent?.kind);
@@ -102,11 +105,17 @@ async function planned(tracker: Tracker, items: CleanItem[], marks: Map<string, 
     if (same) {
       const note = `already there as ${same.id}. To update it, add "Existing: ${same.id}" to the item`;
       settle({ operation: 'keep', id: same.id, note });
-    } else
-      settle({
-        operation: 'create',
-        note: others.length ? `same title as ${others.join(', ')}, under another parent` : undefined,
-      });
+      continue;
+    }
+    const text = textHashOf(item);
+    const earlier = text && left.find((mark) => mark.text === text && !taken.includes(mark.id))?.id;
+    const retitled = earlier && (await tracker.item(earlier));
+    if (retitled) {
+      settle({ operation: 'update', id: retitled.id, type: retitled.type, note: `was written as "${retitled.title}"` });
+    } else {
+      const note = others.length ? `same title as ${others.join(', ')}, under another parent` : undefined;
+      settle({ operation: 'create', note });
+    }
   }
   return [...plan.values()];
 }

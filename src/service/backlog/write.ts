@@ -1,5 +1,5 @@
 import { posix } from 'node:path';
-import { type Batch, type BatchItem, countOf } from '../../core/backlog/batch';
+import { type Batch, type BatchItem, countOf, textHashOf } from '../../core/backlog/batch';
 import { readHandoff, sameTitle } from '../../core/backlog/handoff';
 import { targetLabel } from '../../core/backlog/settings';
 import { withLog } from '../../core/backlog/views';
@@ -90,7 +90,7 @@ async function writeItems(
         await putMark(context, batch.tag, item.key, { id, approval, unlinked: true });
         await tracker.relate?.(id, ids.get(item.parent) as string);
       }
-      await putMark(context, batch.tag, item.key, { id, approval });
+      await putMark(context, batch.tag, item.key, { id, approval, text: textHashOf(item) });
     } catch (error) {
       if (error instanceof LeaseLost) throw error;
       const cause = `Item ${index + 1} of ${batch.items.length}, "${item.title}": ${messageOf(error)}`;
