@@ -48,7 +48,7 @@ test('every file is written with its placeholders filled, and values that look l
 
 test('actions are pinned, no script holds an expression, and only a job with an environment is the deployer', () => {
   const jobs = WORKFLOWS.flatMap((path) => Object.values<{ steps; environment? }>(parse(read(path)).jobs));
-  expect(jobs).toHaveLength(5);
+  expect(jobs).toHaveLength(6);
   for (const job of jobs) {
     for (const { uses, run } of job.steps) {
       if (uses) expect(uses).toMatch(/@[\da-f]{40}$/);
@@ -58,6 +58,23 @@ test('actions are pinned, no script holds an expression, and only a job with an 
   }
   for (const path of newIn(repo))
     expect(read(path), path).not.toMatch(/client.secret|creds:|credential reset|access_key/i);
+});
+
+test("no pull request signs in where it could read Terraform's state", () => {
+  const { jobs } = parse(read('.github/workflows/deploy-terraform.yml'));
+  const signingIn = Object.values<{ if }>(jobs).filter((job) => JSON.stringify(job).includes('secrets.'));
+  expect(signingIn.map((job) => job.if)).toEqual(Array(2).fill("github.event_name != 'pull_request'"));
+  expect(read('scripts/Setup-AzureOidc.ps1')).not.toMatch(/\$reader 'Storage|planner @\{[^}]*pull/);
+});
+
+test.skipIf(lacks('jq'))("Terraform's digest changes with a value, and not with the order of a plan", async () => {
+  const { CHANGES } = parse(read('.github/workflows/deploy-terraform.yml')).env;
+  const change = (address, after) => ({ address, change: { actions: ['update'], after } });
+  const digest = async (...resource_changes) =>
+    (await execa('jq', ['--sort-keys', CHANGES], { input: JSON.stringify({ resource_changes }) })).stdout;
+  const previewed = await digest(change('a', { open: false, size: 1 }), change('b', {}));
+  expect(await digest(change('b', {}), change('a', { size: 1, open: false }))).toBe(previewed);
+  expect(await digest(change('a', { open: true, size: 1 }), change('b', {}))).not.toBe(previewed);
 });
 
 // .ci/run installs these two, and fails without them.

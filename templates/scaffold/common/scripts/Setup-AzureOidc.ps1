@@ -6,10 +6,11 @@ Lets this repository's workflows sign in to Azure through OIDC. It creates no pa
 .DESCRIPTION
 Run it in the repository after "az login" and "gh auth login". It makes two Entra apps. The deployer is Contributor, and
 signs in only from the environments dev, staging and prod. The reader serves previews and the policy baseline, since a
-pull request runs code that nobody has reviewed yet.
+pull request runs code that nobody has reviewed yet. With -StateAccount a third app, the planner, may read Terraform's
+state, and signs in only from the default branch.
 
 .PARAMETER ManagementGroupId
-Both apps become Reader here, to see inherited policy.
+The apps become Reader here, to see inherited policy.
 
 .PARAMETER StateAccount
 The storage account that holds Terraform's state, in a container named tfstate.
@@ -94,6 +95,8 @@ foreach ($name in $environments) { $deploySubjects[$name] = "environment:$name" 
 $deployer = Register-App deployer $deploySubjects
 $reader = Register-App reader @{ 'pull-request' = 'pull_request'; 'default-branch' = "ref:refs/heads/$branch" }
 
+$planner = if ($StateAccount) { Register-App planner @{ 'default-branch' = "ref:refs/heads/$branch" } }
+
 # Reader alone may not ask for a what-if.
 $previewer = "Deployment Previewer $SubscriptionId"
 if (-not (az role definition list --name $previewer --scope $subscription --output json | ConvertFrom-Json)) {
@@ -104,12 +107,13 @@ if (-not (az role definition list --name $previewer --scope $subscription --outp
 
 Grant-Role $deployer Contributor $subscription
 if ($ManagementGroupId) {
-    foreach ($app in $deployer, $reader) { Grant-Role $app Reader "/providers/Microsoft.Management/managementGroups/$ManagementGroupId" }
+    foreach ($app in $deployer, $reader, $planner | Where-Object { $_ }) { Grant-Role $app Reader "/providers/Microsoft.Management/managementGroups/$ManagementGroupId" }
 }
 if ($StateAccount) {
     $container = "$(az storage account show --name $StateAccount --query id --output tsv)/blobServices/default/containers/tfstate"
     Grant-Role $deployer 'Storage Blob Data Contributor' $container
-    Grant-Role $reader 'Storage Blob Data Reader' $container
+    Grant-Role $planner 'Storage Blob Data Reader' $container
+    Grant-Role $planner Reader $subscription
 }
 Grant-Role $reader $previewer $subscription
 
@@ -119,5 +123,6 @@ $secrets = [ordered]@{
     AZURE_TENANT_ID        = az account show --query tenantId --output tsv
     AZURE_SUBSCRIPTION_ID  = "$SubscriptionId"
 }
+if ($planner) { $secrets.AZURE_PLANNER_CLIENT_ID = $planner.AppId }
 foreach ($name in $secrets.Keys) { gh secret set $name --repo $repository --body $secrets[$name] }
 Write-Host "$repository can now deploy. You are the reviewer of any new staging and prod environment: add others in its settings."
