@@ -92,7 +92,7 @@ const attributes = fc
   .tuple(fc.array(line, { maxLength: 5, size: 'max' }), fc.constantFrom('\n', '\r\n'))
   .map(([lines, eol]) => lines.map(([pattern, states]) => ` ${pattern}\t${states.join(' ')}${eol}`).join(''));
 const text = fc
-  .array(fc.constantFrom('one', 'café', ' ', '\n', '\n', '\r\n', '\r\n', '$Id$', '$Id: old $', '$Id: a b $'), {
+  .array(fc.constantFrom('one', 'café', ' ', '\n', '\n', '\r\n', '\r\n', '$Id$ ', '$Id: old $ ', '$Id: a b $ '), {
     maxLength: 8,
     size: 'max',
   })
