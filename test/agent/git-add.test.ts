@@ -97,11 +97,12 @@ const text = fc
     size: 'max',
   })
   .map((parts) => parts.join(''));
+// Filling in `$Id$` can tip git's own guess of what is binary, so odd bytes come without it.
 const content = fc.oneof(
   { arbitrary: text.map((each) => Buffer.from(each)), weight: 4 },
   fc
     .tuple(text, fc.constantFrom('\0', 'x\rx', '\x01', '\x1a', '\xe9', '\x83\x5c'), text)
-    .map((parts) => raw(parts.join('').replaceAll('é', 'e'))),
+    .map((parts) => raw(parts.join('').replace(/[é$]/g, 'e'))),
 );
 const some = (value) =>
   fc.dictionary(fc.constantFrom(...PATHS), value, { minKeys: 4, maxKeys: 10, noNullPrototype: true });

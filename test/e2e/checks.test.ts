@@ -135,6 +135,70 @@ test('a completed check suite ends the wait before the next poll', async () => {
   expect(world.waited).toBe(completedAt);
 });
 
+test('a run that was cancelled for a later one does not count, and a failure beside a pass does', async () => {
+  for (const [first, line] of [
+    ['cancelled', 'Checks: passed (test)'],
+    ['failure', 'Checks: failed (test)'],
+  ]) {
+    const job = await world.issue(WITH_CI);
+    const check_runs = [first, 'success'].map((conclusion, id) => ({
+      id,
+      name: 'test',
+      conclusion,
+      app: { id: 1 },
+      output: {},
+    }));
+    for (let look = 0; look < 60; look++) {
+      world.rig.github.interceptNext(
+        new RegExp(`/${job.repo.ref.name}/(commits/\\w+/check-runs|check-runs/0)`),
+        async () => Response.json({ total_count: 2, check_runs, output: {} }),
+      );
+    }
+    await job.start();
+    expect((await job.pull()).body).toContain(line);
+  }
+});
+
+test('a workflow that could not start is never read as passed', async () => {
+  const job = await world.issue(WITH_CI);
+  ci(job, ['success']);
+  const check_suites = [{ status: 'completed', conclusion: 'startup_failure', app: { name: 'Actions' } }];
+  for (let look = 0; look < 60; look++) {
+    world.rig.github.interceptNext(new RegExp(`/${job.repo.ref.name}/commits/\\w+/check-suites`), async () =>
+      Response.json({ total_count: 1, check_suites }),
+    );
+  }
+  await job.start();
+  expect((await job.pull()).body).toContain('Checks: not tested, as Actions (which could not start)');
+});
+
+test.each(['check_suite', 'status'])(
+  'a failure that a %s event tells of after the wait corrects "passed"',
+  async (event) => {
+    const job = await world.issue(WITH_CI);
+    ci(job, ['success']);
+    await job.start();
+    expect(await job.status()).toContain('Checks: passed (test)');
+
+    const sha = await job.head(job.branch);
+    await job.repo.addStatus(job.branch, { context: 'nightly', state: 'failure' });
+    const payload = {
+      ...(event === 'status'
+        ? { sha, branches: [{ name: job.branch, commit: { sha, url: 'https://example.com' }, protected: false }] }
+        : { action: 'completed', check_suite: { head_branch: job.branch, head_sha: sha } }),
+      repository: await job.repo.api('GET', ''),
+      sender: { login: 'ci[bot]', type: 'Bot' },
+      installation: { id: job.repo.ref.installation },
+    };
+    await world.rig.post(webhook(event, fullPayload(event, payload)));
+    await world.rig.server.idle();
+    expect([(await job.pull()).body, await job.status()]).toEqual(
+      Array(2).fill(expect.stringContaining('Checks: failed (nightly)')),
+    );
+    expect(world.briefs('developer')).toHaveLength(1);
+  },
+);
+
 test("an outsider's issue is not pushed until a writer approves the diff", async () => {
   const job = await world.issue(FILES, { by: 'outsider' });
   await job.start();

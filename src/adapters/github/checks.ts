@@ -1,5 +1,5 @@
 import { stripVTControlCharacters } from 'node:util';
-import type { Check } from '../../service/ports/forge';
+import type { Check, OpenSuites } from '../../service/ports/forge';
 import type { Client } from './client';
 import { absentOn } from './failures';
 
@@ -21,13 +21,19 @@ export async function listChecks({ repo, paginate }: Client, commit: string): Pr
   ]);
   // Statuses come newest first, and the newest of each context is the one that counts.
   const latest = new Map(statuses.toReversed().map((status) => [status.context, status]));
+  // A run is cancelled when a newer one takes its place. A failure stays, since two workflows may share a job's name.
+  const replaced = (run: (typeof runs)[number]): boolean =>
+    run.conclusion === 'cancelled' &&
+    runs.some((other) => other.name === run.name && other.app?.id === run.app?.id && other.id > run.id);
   return [
-    ...runs.map((run) => ({
-      id: Number(run.id),
-      name: run.name,
-      state: STATES[run.conclusion ?? 'pending'] ?? 'failed',
-      url: run.html_url ?? undefined,
-    })),
+    ...runs
+      .filter((run) => !replaced(run))
+      .map((run) => ({
+        id: Number(run.id),
+        name: run.name,
+        state: STATES[run.conclusion ?? 'pending'] ?? 'failed',
+        url: run.html_url ?? undefined,
+      })),
     ...Array.from(latest.values(), (status) => ({
       id: Number(status.id),
       name: status.context,
@@ -39,12 +45,17 @@ export async function listChecks({ repo, paginate }: Client, commit: string): Pr
 }
 
 /** GitHub queues a suite for every app that could run checks, and most never do. Actions queues only real work. */
-export async function runningSuites({ repo, paginate }: Client, commit: string): Promise<string[]> {
+export async function openSuites({ repo, paginate }: Client, commit: string): Promise<OpenSuites> {
   const query = { ...repo, ref: commit, per_page: 100 };
   const suites = await paginate('GET /repos/{owner}/{repo}/commits/{ref}/check-suites', query);
-  return suites
-    .filter(({ status, app }) => status === 'in_progress' || (status !== 'completed' && app?.slug === 'github-actions'))
-    .map(({ app }) => app?.name ?? 'a check suite');
+  const named = (wanted: (suite: (typeof suites)[number]) => boolean): string[] =>
+    suites.filter(wanted).map(({ app }) => app?.name ?? 'a check suite');
+  return {
+    running: named(
+      ({ status, app }) => status === 'in_progress' || (status !== 'completed' && app?.slug === 'github-actions'),
+    ),
+    unstarted: named(({ conclusion }) => conclusion === 'startup_failure' || conclusion === 'action_required'),
+  };
 }
 
 export async function checkLog(client: Client, check: Check): Promise<string> {

@@ -1,5 +1,5 @@
 import type { Comment, Forge, Issue, PullRequest } from '../../service/ports/forge';
-import { checkLog, listChecks, runningSuites } from './checks';
+import { checkLog, listChecks, openSuites } from './checks';
 import type { Client } from './client';
 import { absentOn, isRefusal } from './failures';
 
@@ -134,7 +134,7 @@ export function githubForge(client: Client, webUrl: () => Promise<string>): Forg
     },
 
     checks: (commit) => listChecks(client, commit),
-    runningSuites: (commit) => runningSuites(client, commit),
+    openSuites: (commit) => openSuites(client, commit),
     checkLog: (check) => checkLog(client, check),
   };
 }

@@ -130,6 +130,13 @@ const READERS: Record<string, Reader> = {
     const { head_branch: branch, head_sha: commit } = z.object({ check_suite: suite }).parse(payload).check_suite;
     return { kind: 'checks-completed', ...from, branch, commit };
   },
+  status: (payload, from) => {
+    const branches = z.array(z.object({ name: z.string(), commit: z.object({ sha: z.string().nullable() }) }));
+    const read = z.object({ sha: z.string(), branches }).parse(payload);
+    const heads = read.branches.filter(({ commit }) => commit.sha === read.sha).map(({ name }) => name);
+    const branch = heads.find((name) => name.startsWith('squad/')) ?? '';
+    return { kind: 'checks-completed', ...from, branch, commit: read.sha };
+  },
   'pull_request_review.submitted': (payload, from) => {
     const review = z.object({ id, state: reviewState, body: optionalText });
     const read = z.object({ review, pull_request: pullRequest }).parse(payload);

@@ -2,7 +2,7 @@ import type { Nanos } from '../cost/money';
 import type { Hash } from '../hash';
 import type { Policy } from '../policy/policy';
 import type { Seat } from '../watch/seat';
-import type { ActionKind, Actions } from './actions';
+import type { ActionKind, Actions, ChecksResult } from './actions';
 import type { Effects } from './events';
 import type { Answer, Fallback } from './gates';
 import type { Actor } from './people';
@@ -64,5 +64,7 @@ export type Command =
   | { type: 'crowded'; work: string; step: string }
   | { type: 'block'; work: string; step: string; block: Block }
   | { type: 'fail'; work: string; step: string; failure: Failure }
+  /** The checks of a commit, as they stand after the wait for them has ended. */
+  | { type: 'late-checks'; work: string; result: ChecksResult }
   | { type: 'fell-back'; gate: string; fallback: Fallback }
   | { type: 'viewed'; view: ViewName; version: number; memory: ViewState['memory']; failure?: Failure };

@@ -1,7 +1,9 @@
 import { WAITS_FOR_HOLDS } from '../cost/limits';
+import type { ChecksResult } from './actions';
 import type { Command, Failure, ReplyCommand } from './commands';
+import { actionsOf } from './deliveries';
 import type { Flow } from './flow';
-import type { Retry } from './state';
+import { type Retry, workIn } from './state';
 import { stepIdOf } from './steps';
 import { HOUR, later } from './time';
 import type { MeteredCall } from './work';
@@ -11,7 +13,10 @@ const MAX_FAILURES = 6;
 const MAX_RATIONED_FAILURES = 30;
 const MAX_OVERFLOWS = 3;
 
-type Report = Exclude<Command, { type: 'request' | 'answer' | 'tick' | 'seat' | 'follow' | 'thread-gone' }>;
+type Report = Exclude<
+  Command,
+  { type: 'request' | 'answer' | 'tick' | 'seat' | 'late-checks' | 'follow' | 'thread-gone' }
+>;
 
 /** Takes in what a step reports. Money that was spent is always recorded; the rest only from the step that is due. */
 export function decideReport(flow: Flow, report: Report): void {
@@ -64,6 +69,33 @@ export function decideReport(flow: Flow, report: Report): void {
       }
     }
   }
+}
+
+/**
+ * A check that reports late corrects the record. While the turn lasts a failure also gets its repair, so the news waits
+ * until no work is running that the repair would cut across.
+ */
+export function decideLateChecks(
+  flow: Flow,
+  { work: id, result }: Command & { type: 'late-checks' },
+): string | undefined {
+  const work = actionsOf(flow.run, 'checks').at(-1);
+  if (work?.id !== id || !work.result) return undefined;
+  const said = ({ state, names }: ChecksResult): string => JSON.stringify([state, names.toSorted()]);
+  const inTurn = work.turn === flow.turn.number && !flow.turn.ending;
+  // The repair of a failure is under way or was declined, and its place in the pipeline must not move.
+  if (said(work.result) === said(result) || (inTurn && work.result.state === 'failed')) return undefined;
+  if (inTurn && workIn(flow.run, 'running').length) return 'The run is at work, and takes in a late check afterwards.';
+  flow.emit({ type: 'action-finished', work: id, result });
+  flow.record(`${id}:late${flow.run.version}`, {
+    kind: 'Late Checks',
+    fields: [
+      ['Commit', work.input.commit],
+      ['Result', result.state],
+      ['Checks', result.names.join(', ')],
+    ],
+  });
+  return undefined;
 }
 
 function meter(flow: Flow, call: MeteredCall): void {

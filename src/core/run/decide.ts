@@ -1,7 +1,7 @@
 import { decideSeat } from '../watch/seat';
 import type { Command } from './commands';
 import { decideAnswer } from './decide-answer';
-import { decideReport } from './decide-report';
+import { decideLateChecks, decideReport } from './decide-report';
 import type { RunEvent } from './events';
 import { Flow } from './flow';
 import { fold } from './fold';
@@ -37,6 +37,7 @@ export function decide(run: Run | undefined, command: Command, now: string): Dec
   else if (command.type === 'follow') decideWhereabouts(flow, command.found);
   else if (command.type === 'thread-gone') decideThreadGone(flow, command.thread);
   else if (command.type === 'tick') keepTime(flow, true);
+  else if (command.type === 'late-checks') refusal = decideLateChecks(flow, command);
   else if (command.type === 'answer') {
     // An answer that comes after the expiry finds the gate closed, even if no timer has fired yet.
     keepTime(flow, false);

@@ -24,8 +24,10 @@ export function fold(run: Run | undefined, event: RunEvent, at: string): Run {
   if (event.type === 'run-started') return started(event.identity);
   if (!run) throw new Error(`A journal starts with ${event.type}, not with run-started.`);
   const version = run.version + 1;
-  // A call that lands after its turn has ended changes the totals that were already published.
-  const late = event.type === 'call-metered' && run.work[event.call.work]?.state !== 'running';
+  // A call or a check that lands after its turn has ended changes what was already published.
+  const late =
+    (event.type === 'call-metered' && run.work[event.call.work]?.state !== 'running') ||
+    (event.type === 'action-finished' && run.work[event.work]?.state === 'finished');
   const moved =
     PROGRESS.includes(event.type) ||
     (event.type === 'seat-changed' && event.seat) ||

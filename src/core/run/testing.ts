@@ -37,6 +37,11 @@ function sandboxLine(run: Run): string {
     : `Sandbox: not tested, as files changed after the last command began: ${ran}.`;
 }
 
+/** The lines that the turn ended with. What they say of checks is kept current, since one may report later. */
+export function endingLines(run: Run): string[] {
+  return (currentTurn(run).ending?.lines ?? []).map((line) => (line.startsWith('Checks: ') ? checksLine(run) : line));
+}
+
 function checksLine(run: Run): string {
   const work = Object.values(run.work).findLast(
     (each) => each.kind === 'action' && ['deliver', 'checks'].includes(each.action),

@@ -4,6 +4,7 @@ import { publicText } from '../run/artifacts';
 import { STAGES, type Stage } from '../run/gates';
 import type { Notice, RunStatus, StageProgress } from '../run/notice';
 import { currentTurn, type Dispatch, dispatchesOf, modeOf, openGate, type Run, workIn } from '../run/state';
+import { endingLines } from '../run/testing';
 import { shortened } from '../text/cut';
 
 const SPINE: Stage[] = ['research', 'plan', 'implement', 'review'];
@@ -68,7 +69,7 @@ export function noticeOf(run: Run): Notice {
     stages: stagesOf(run),
     cost: run.spent,
     gates: run.gates,
-    outcome: turn.ending?.lines ?? [],
+    outcome: endingLines(run),
     warnings: [
       ...new Set(
         dispatchesOf(run).flatMap((work) =>

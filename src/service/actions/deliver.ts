@@ -54,13 +54,18 @@ async function hasChecks(repository: Repository, run: Run): Promise<boolean> {
   return hasWorkflow || (await repository.forge.checks(commit)).length > 0;
 }
 
-export const describe: Performer<'describe'> = async ({ services, repository: { forge }, run }) => {
-  const number = run.delivery?.pullRequest?.number;
-  if (forge && number) {
-    await forge.editPullRequest(number, await bodyFor(services, forge, run, await forge.pullRequest(number)));
-  }
+export const describe: Performer<'describe'> = async ({ services, repository, run }) => {
+  await rewriteDescription(services, repository, run);
   return {};
 };
+
+export async function rewriteDescription(services: Services, { forge }: Repository, run: Run): Promise<void> {
+  const number = run.delivery?.pullRequest?.number;
+  if (!forge || !number) return;
+  const existing = await forge.pullRequest(number);
+  const body = await bodyFor(services, forge, run, existing);
+  if (String(body) !== existing?.body) await forge.editPullRequest(number, body);
+}
 
 /** Our part is stored under its hash, so that the next update can tell our lines from those that people added. */
 async function bodyFor({ store }: Services, forge: Forge, run: Run, existing?: PullRequest): Promise<Markdown> {

@@ -41,6 +41,13 @@ export interface Check {
   description?: string;
 }
 
+/** The apps whose checks on a commit may be missing from the list. */
+export interface OpenSuites {
+  running: string[];
+  /** Their workflow is broken or waits for permission, so it made no check. */
+  unstarted: string[];
+}
+
 interface ReviewComment {
   author: string;
   body: string;
@@ -87,8 +94,7 @@ export interface Forge {
   reviewComments(pullRequest: number, review: number): Promise<ReviewComment[]>;
   /** Check runs and commit statuses. */
   checks(commit: string): Promise<Check[]>;
-  /** The apps that are still at work on a commit, and so may add checks that are not listed yet. */
-  runningSuites(commit: string): Promise<string[]>;
+  openSuites(commit: string): Promise<OpenSuites>;
   /** The end of a failed check's log, or what it reported of itself when it has no log. */
   checkLog(check: Check): Promise<string>;
 }
