@@ -36,8 +36,16 @@ export async function readTenant(
   return { policy, paused };
 }
 
-export async function changeTenant({ store }: Services, tenant: string, change: TenantSettings): Promise<void> {
-  await changeRow<TenantSettings>(store, partitions.tenant(tenant), KEY, (settings) => ({ ...settings, ...change }));
+/** An operator's policy comes in by `replacePolicy`, which checks it first. */
+export async function changeTenant(
+  { store }: Services,
+  tenant: string,
+  change: TenantSettings | ((now: TenantSettings) => TenantSettings),
+): Promise<void> {
+  await changeRow<TenantSettings>(store, partitions.tenant(tenant), KEY, (settings = {}) => ({
+    ...settings,
+    ...(typeof change === 'function' ? change(settings) : change),
+  }));
 }
 
 /** The tenant's policy, tightened by the repository's own file as its default branch has it. */

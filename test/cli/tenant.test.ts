@@ -29,6 +29,32 @@ test('a policy is checked before it is stored, and outlasts a pause', async () =
   ]);
 });
 
+test('a policy that allows more is listed, and is stored only with a yes, by either command', async () => {
+  const env = { SQUAD_DATA_DIR: tempFolder(), SQUAD_TENANTS: 'acme' };
+  const tenant = (...args) => squad(['tenant', ...args], env, folder);
+  writeFileSync(join(folder, 'strict.yml'), 'approvers: [ana]\nrunBudget: 20\n');
+  writeFileSync(join(folder, 'loose.yml'), 'runBudget: 30\n');
+  expect(await tenant('add', 'acme', '--policy', 'strict.yml')).toMatchObject({
+    exitCode: 0,
+    stdout: expect.stringContaining('more than the defaults:\n  - runBudget rises from $10 to $20'),
+  });
+  const listed = [
+    'This policy allows more than the one that is stored:',
+    '  - approvers is emptied, so any writer may answer a gate',
+    '  - runBudget rises from $20 to $30',
+  ].join('\n');
+  const refused = { exitCode: 2, stdout: listed, stderr: expect.stringContaining('add --yes') };
+  expect(await tenant('policy', 'acme', 'loose.yml')).toMatchObject(refused);
+  expect(await tenant('add', 'acme', '--policy', 'loose.yml')).toMatchObject(refused);
+  expect(await tenant('add', 'globex', '--policy', '')).toMatchObject({ exitCode: 2 });
+  expect(await tenant('policy', 'acme', '-', '--yes')).toMatchObject({
+    exitCode: 2,
+    stderr: expect.stringContaining('Standard input sets nothing'),
+  });
+  expect((await tenant('policy', 'acme')).stdout).toContain('ana');
+  expect((await tenant('policy', 'acme', 'loose.yml', '--yes')).stdout).toBe(`${listed}\nStored the policy of acme.`);
+});
+
 test('the Teams app package is written for the given app id', async () => {
   await cli('teams', 'package', '--app-id', APP_ID, '--operator', 'Acme', '--website-url', 'https://example.com');
   const files = unzipSync(readFileSync(join(folder, 'squad-teams.zip')));

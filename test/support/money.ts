@@ -23,7 +23,7 @@ export async function startMetered(options?: Parameters<typeof startLocal>[0]) {
     async setPolicy(text: string) {
       const file = join(tempFolder(), 'policy.yml');
       writeFileSync(file, text);
-      const { exitCode, stderr } = await rig.cli('tenant', 'policy', 'local', file);
+      const { exitCode, stderr } = await rig.cli('tenant', 'policy', 'local', file, '--yes');
       if (exitCode) throw new Error(stderr);
     },
     async editLedger(path: string, edit: (text: string) => string) {

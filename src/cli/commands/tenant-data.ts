@@ -3,11 +3,10 @@ import { pipeline } from 'node:stream/promises';
 import { BadInput, messageOf } from '../../core/errors';
 import { ACCOUNT_NAME } from '../../host/settings';
 import { LOCAL_TENANT } from '../../service/services';
-import { changeTenant } from '../../service/tenant';
 import { addTenant, checkDeletable, deleteTenant, exportTenant } from '../../service/tenant-data';
 import { say } from '../output';
 import { withServices } from '../services';
-import { readPolicy, tenantKey } from './tenant';
+import { storePolicy, tenantKey } from './tenant';
 
 /** Any account can be named here, served or not: one that was taken out of SQUAD_TENANTS still has its data. */
 function accountOf(typed: string): string {
@@ -16,12 +15,12 @@ function accountOf(typed: string): string {
   throw new BadInput(`${JSON.stringify(typed.slice(0, 40))} is no GitHub account. Give the account's name alone.`);
 }
 
-export async function add(account: string, options: { policy?: string }): Promise<void> {
+export async function add(account: string, options: { policy?: string; yes?: boolean }): Promise<void> {
   const tenant = accountOf(account);
   if (tenant === LOCAL_TENANT) throw new BadInput('"local" names this machine\'s repositories, and needs no adding.');
   await withServices(async (services) => {
     // Stored first, so that the account is never served without it.
-    if (options.policy) await changeTenant(services, tenant, { policy: await readPolicy(services, options.policy) });
+    if (options.policy !== undefined && !(await storePolicy(services, tenant, options.policy, options.yes))) return;
     const added = await addTenant(services, tenant);
     say(added ? `Added ${tenant}. It is served within a few seconds.` : `${tenant} is a tenant already.`);
   });

@@ -1,11 +1,13 @@
 import { readFile } from 'node:fs/promises';
+import { buffer } from 'node:stream/consumers';
 import { BadInput, messageOf } from '../../core/errors';
-import { parseTenantPolicy } from '../../core/policy/tenant-policy';
 import { decodeText } from '../../core/text/decode';
+import { replacePolicy } from '../../service/replace-policy';
 import { servedTenants } from '../../service/served';
 import { LOCAL_TENANT, type Services } from '../../service/services';
 import { changeTenant, tenantSettings } from '../../service/tenant';
-import { say, sayJson } from '../output';
+import { agrees } from '../agrees';
+import { atTerminal, complain, say, sayJson } from '../output';
 import { withServices } from '../services';
 
 const LOCAL = 'local';
@@ -40,26 +42,36 @@ export async function listTenants({ json }: { json?: boolean }): Promise<void> {
   });
 }
 
-export async function tenantPolicy(account: string, file: string | undefined): Promise<void> {
+export async function tenantPolicy(
+  account: string,
+  file: string | undefined,
+  { yes }: { yes?: boolean },
+): Promise<void> {
   await withServices(async (services) => {
     const tenant = await namedTenant(services, account);
     if (file === undefined) {
       const { policy } = await tenantSettings(services, tenant);
       return say(policy?.trimEnd() || `# ${account} has no policy of its own, so the defaults apply.`);
     }
-    await changeTenant(services, tenant, { policy: await readPolicy(services, file) });
-    say(`Stored the policy of ${account}.`);
+    if (await storePolicy(services, tenant, file, yes)) say(`Stored the policy of ${account}.`);
   });
 }
 
-/** The text of a policy file, once it has been checked. */
-export async function readPolicy(services: Services, file: string): Promise<string> {
-  const bytes = await readFile(file).catch((error: unknown) => {
+/** Says whether it was stored. A tenant's first policy undoes nobody's decision, so it is listed but needs no yes. */
+export async function storePolicy(services: Services, tenant: string, file: string, yes = false): Promise<boolean> {
+  const bytes = await (file === '-' ? buffer(process.stdin) : readFile(file)).catch((error: unknown) => {
     throw new BadInput(`Cannot read the policy: ${messageOf(error)}. Check the path.`);
   });
-  const policy = decodeText(bytes);
-  parseTenantPolicy(file, policy, services.defaultPolicy);
-  return policy;
+  const given = { name: file === '-' ? 'Standard input' : file, text: decodeText(bytes) };
+  const stored = await replacePolicy(services, tenant, given, async ({ loosened, replaces }) => {
+    say(`This policy allows more than ${replaces ? 'the one that is stored' : 'the defaults'}:`);
+    for (const line of loosened) say(`  - ${line}`);
+    if (yes || !replaces) return true;
+    if (atTerminal()) return agrees('Store it?', false);
+    throw new BadInput('The policy was not stored, since it allows more. If the list is what you mean, add --yes.');
+  });
+  if (!stored) complain('The policy was not stored.', 1);
+  return stored;
 }
 
 export async function pauseTenant(account: string, paused: boolean): Promise<void> {

@@ -13,7 +13,8 @@ export function registerTenant(program: Command): void {
   tenant
     .command('policy <account> [file]')
     .description("check and store a tenant's policy, or print it")
-    .action(async (account, file) => (await commands()).tenantPolicy(account, file));
+    .option('--yes', 'store it even if it allows more than the stored one')
+    .action(async (account, file, options) => (await commands()).tenantPolicy(account, file, options));
   tenant
     .command('pause <account>')
     .description("stop all of a tenant's model calls")
@@ -26,6 +27,7 @@ export function registerTenant(program: Command): void {
     .command('add <account>')
     .description('serve a GitHub account that the App is installed on')
     .option('--policy <file>', 'its policy')
+    .option('--yes', 'store the policy even if it allows more than the stored one')
     .action(async (account, options) => (await data()).add(account, options));
   tenant
     .command('export <account>')

@@ -51,6 +51,13 @@ export function parseTenantPolicy(fileName: string, text: string, defaults: Poli
   };
 }
 
+/** True for a file that is empty, or holds only comments and keys with no value. */
+export function setsNothing(fileName: string, text: string): boolean {
+  const isBlank = (value: unknown): boolean =>
+    typeof value === 'object' && !Array.isArray(value) && Object.values(Object(value)).every(isBlank);
+  return isBlank(readSettings(fileName, text, TENANT_FILE, MISPLACED).value);
+}
+
 /**
  * A repository's policy. A name alone is `owner/name`, or the path of a local repository. Anyone who administers a
  * repository can rename it, so only its first name can loosen anything; what is written for a later one only tightens.
