@@ -32,8 +32,8 @@ export interface Registry {
 }
 
 /**
- * Fills the caches in the home folder. It is given `HTTPS_PROXY`, `HTTP_PROXY` and `SSL_CERT_FILE`, and passes them on
- * to tools that read other settings.
+ * Fills the caches in the home folder. It passes `HTTPS_PROXY` and `SSL_CERT_FILE`, where they are set, on to tools
+ * that read other settings.
  */
 export interface Fetch {
   files: FetchFile[];
@@ -52,6 +52,8 @@ export interface Project {
   lockfile?: string;
   /** The version of the language that the repository asks for. */
   version?: string;
+  /** The version of Gradle that its wrapper names. */
+  managerVersion?: string;
   /** What the machine must have. */
   programs: string[];
   /** Used if the machine has them. */
@@ -59,6 +61,8 @@ export interface Project {
   fetch: Fetch;
   /** Runs in the work sandbox, on the caches that the fetch filled. */
   install: string;
+  /** A quicker way to bring up to date what `install` left at another commit with the same fetch. */
+  refresh?: { command: string; keeps: string[] };
   /** For every command in the work sandbox. A value that starts with `~/` is in the home folder. */
   variables: Record<string, string>;
   /** Folders to put first on `PATH`: in the home folder after `~/`, or else from the repository's root. */
@@ -91,6 +95,8 @@ export interface TestResult {
   /** The same in every run, and unlike any other of its run. */
   name: string;
   outcome: 'passed' | 'failed' | 'skipped';
+  /** Stands for a file or package that did not load or compile, whose own tests are therefore absent. */
+  unloaded?: true;
 }
 
 export interface DependencyRequest {

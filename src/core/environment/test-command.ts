@@ -1,0 +1,86 @@
+import type { Project, TestCommand } from './environment';
+import { NODE_REPORTER } from './node-reporter';
+import { enter, homeAware, lines, OURS, save, word } from './shell';
+
+const REPORTS = `${OURS}/reports`;
+/** Where a step of the set-up file that failed is written down. */
+export const SETUP_FAILURES = `${OURS}/setup-failures`;
+
+/** `go test` writes JSON for the report, and a reader gets what the plain command would have shown. */
+const GO = String.raw`go() {
+  if [ "$1" != test ]; then command go "$@"; return; fi
+  shift
+  command go test -json -count=1 "$@" | tee -a ${REPORTS}/go.jsonl |
+    sed -nE 's/.*"Output":"((\\.|[^"\\])*)".*/\1/; T; /^ *(=== [A-Z]+ |--- (PASS|SKIP): )/d; s/\\"/"/g; p' |
+    while IFS= read -r line; do printf '%b' "$line"; done
+}`;
+
+/** Maven and Gradle write reports beside their other output, where those of earlier runs lie too. */
+const GATHER = lines(
+  'count=0',
+  `{ find ${REPORTS} -mindepth 2 -type f \\( -name '*.xml' -o -name '*.trx' \\) -print0`,
+  `  find . \\( -name node_modules -o -name .git \\) -prune -o -name 'TEST-*.xml' -newer ${OURS}/root \\( -path '*/surefire-reports/*' -o -path '*/failsafe-reports/*' -o -path '*/test-results/*' \\) -print0`,
+  `} | sort -z | while IFS= read -r -d '' file; do count=$((count + 1)); cp "$file" ${REPORTS}/$(printf %06d $count).xml; done`,
+  `find ${REPORTS} -mindepth 1 -maxdepth 1 \\( -type d -o -name '*.tmp' \\) -exec rm -rf {} +`,
+);
+
+/**
+ * Makes a command, which starts at the repository's root, leave a report of each test. The command itself is not
+ * changed, so it may be anything that ends up in a known runner.
+ */
+export function withReports(command: string): TestCommand {
+  const reported = lines(
+    `rm -rf ${REPORTS}`,
+    `mkdir -p ${REPORTS}`,
+    `pwd -P >${OURS}/root`,
+    save(`${OURS}/reporter.cjs`, NODE_REPORTER),
+    `exec 3> >(exec tee ${REPORTS}/output.log)`,
+    'copier=$!',
+    '(',
+    `export NODE_OPTIONS="--require=$HOME/.squad/reporter.cjs\${NODE_OPTIONS:+ $NODE_OPTIONS}"`,
+    // pytest fills in the variables itself, so that runs in several folders keep their reports apart.
+    `export PYTEST_ADDOPTS='--continue-on-collection-errors --junitxml="$HOME/.squad/reports/pytest/$PWD/report.xml"'" $PYTEST_ADDOPTS"`,
+    'export VSTestLogger=trx VSTestResultsDirectory="$HOME/.squad/reports/trx"',
+    GO,
+    `eval ${word(command)}`,
+    ') >&3 2>&3 3>&- </dev/null',
+    'status=$?',
+    'exec 3>&-',
+    // A process that the tests leave behind may hold the pipe open for good.
+    'for _ in {1..100}; do kill -0 $copier 2>/dev/null || break; sleep 0.02; done',
+    GATHER,
+    `if [ $status != 0 ] && [ -s ${SETUP_FAILURES} ]; then cat ${SETUP_FAILURES}; fi`,
+    'exit $status',
+  );
+  return { command: `set -o pipefail\n${reported}`, reports: REPORTS };
+}
+
+/** Two projects may each have a `python` or a `pnpm` of their own, so a project's settings are made again here. */
+export function testCommand(project: Project): TestCommand | undefined {
+  if (!project.test) return undefined;
+  const path = project.path.map((folder) => (folder.startsWith('~/') ? homeAware(folder) : `"$PWD"/${word(folder)}`));
+  return withReports(
+    lines(
+      ...Object.entries(project.variables).map(([name, value]) => `export ${name}=${homeAware(value)}`),
+      path.length > 0 && `PATH=${path.join(':')}:$PATH`,
+      enter(project.folder),
+      project.test,
+    ),
+  );
+}
+
+const TEST_PATH = new RegExp(
+  [
+    '(^|/)(_*(tests?|specs?|fixtures?|snapshots?|mocks?)_*|test[-_]?(data|suites?|utils?|helpers?)|test-d|e2e|cypress)/',
+    String.raw`(^|/)src/\w*[tT]est\w*/`,
+    String.raw`(^|/)[^/]*(\.|Unit|Integration|Functional)(Tests?|Specs?)/`,
+    String.raw`[._-](tests?|spec|test-d|e2e|cy)\.([cm]?[jt]sx?|py|go|rs)$|\.snap$`,
+    String.raw`(^|/)(test[-_][^/]*|tests?|conftest)\.([cm]?[jt]sx?|py|rs)$`,
+    String.raw`[a-z\d]Tests?\.(cs|fs|vb)$|(^|/)Tests?/`,
+  ].join('|'),
+);
+
+/** Whether a file is a test or serves only tests. Rust's unit tests share a file with their code, and are not seen. */
+export function isTestPath(path: string): boolean {
+  return TEST_PATH.test(path);
+}

@@ -1,0 +1,155 @@
+import type { TestResult } from './environment';
+
+// Readers for runners that write no report, from the lines that they print.
+
+interface TapPoint extends TestResult {
+  /** The tests that it holds. */
+  parts: TestResult[];
+}
+
+/**
+ * A point that follows a `# Subtest` line is a test, and so is each comment's group of points, as tape prints them.
+ * Other points are tests only at the top level; deeper, they are one test's assertions.
+ */
+export function readTap(lines: string[]): TestResult[] {
+  if (!lines.some((line) => /^(TAP version \d+|1\.\.\d+)\s*$/.test(line))) return [];
+  const levels: TapPoint[][] = [];
+  const announced = new Set<number>();
+  let group: { name: string; point?: TapPoint } | undefined;
+  let detailsEnd: string | undefined;
+  for (const line of lines) {
+    if (detailsEnd !== undefined) {
+      if (line === detailsEnd) detailsEnd = undefined;
+      continue;
+    }
+    const text = line.trimStart();
+    const indent = line.length - text.length;
+    const level = indent >> 2;
+    if (text === '---' && indent > 0) detailsEnd = `${' '.repeat(indent)}...`;
+    if (level > 50) continue;
+    if (text.startsWith('# Subtest')) announced.add(level);
+    else if (line.startsWith('# ')) group = { name: line.slice(2) };
+    const point = readTapPoint(text);
+    if (!point || indent % 4 !== 0) continue;
+    point.parts = levels.splice(level + 1).flatMap((deeper) => deeper.flatMap(flattened));
+    const isSubtest = announced.delete(level);
+    if (!isSubtest && level > 0) continue;
+    if (!isSubtest && group?.point) {
+      if (point.outcome === 'failed') group.point.outcome = 'failed';
+      continue;
+    }
+    if (!isSubtest && group) group.point = Object.assign(point, { name: group.name });
+    levels[level] ??= [];
+    levels[level].push(point);
+  }
+  return (levels[0] ?? []).flatMap(flattened);
+}
+
+function readTapPoint(text: string): TapPoint | undefined {
+  const [start, not] = /^(not )?ok \d+(?: -)? ?/.exec(text) ?? [];
+  if (!start) return undefined;
+  const [title = '', ...remarks] = text.slice(start.length).split(/(?<!\\)# /);
+  const isSkipped = remarks.some((remark) => /^(skip|todo)/i.test(remark));
+  const name = title.trim().replace(/\\([#\\])/g, '$1');
+  return { name, outcome: isSkipped ? 'skipped' : not ? 'failed' : 'passed', parts: [] };
+}
+
+/** A test that holds others counts for itself only if it failed and none of them did. */
+function flattened({ parts, ...own }: TapPoint): TestResult[] {
+  const isFile = /\.[cm]?[jt]sx?( exited .*)?$/.test(own.name);
+  const self: TestResult = own.outcome === 'failed' && isFile ? { ...own, unloaded: true } : own;
+  const inner = parts.map((part) => ({ ...part, name: `${own.name} > ${part.name}` }));
+  const counts = parts.length === 0 || (own.outcome === 'failed' && !parts.some(({ outcome }) => outcome === 'failed'));
+  return counts ? [...inner, self] : inner;
+}
+
+/** uvu prints a mark for each test and no name for one that passes, so a test is named by its place in its suite. */
+export function readUvu(lines: string[]): TestResult[] {
+  const results: TestResult[] = [];
+  let file = '';
+  let suite = '';
+  let marks: string[] = [];
+  for (const line of lines) {
+    if (/^\S+\.[cm]?[jt]sx?$/.test(line)) file = line;
+    if (marks.length === 0) suite = /^ (\S.*?) {2}[•✘] /.exec(line.slice(0, 500))?.[1] ?? '';
+    for (const [mark] of line.matchAll(/[•✘](?= )/g)) marks.push(mark);
+    const total = / {2}\(\d+ \/ (\d+)\)$/.exec(line.slice(-40))?.[1];
+    if (total === undefined) continue;
+    for (const [index, mark] of marks.slice(marks.length - Number(total)).entries()) {
+      const name = [file, suite, `test ${index + 1}`].filter(Boolean).join(' > ');
+      results.push({ name, outcome: mark === '•' ? 'passed' : 'failed' });
+    }
+    marks = [];
+  }
+  return results;
+}
+
+export function readCargo(lines: string[]): TestResult[] {
+  const results: TestResult[] = [];
+  const outcomes = { ok: 'passed', FAILED: 'failed', ignored: 'skipped' } as const;
+  let target = '';
+  let state: 'between' | 'starting' | 'running' | 'explaining' = 'between';
+  let waiting: TestResult | undefined;
+  const unloaded = (name: string): void => {
+    if (!results.some((result) => result.unloaded && result.name === name)) {
+      results.push({ name, outcome: 'failed', unloaded: true });
+    }
+  };
+  for (const line of lines) {
+    const [, file, binary, docs] =
+      /^ +(?:Running (?:unittests )?(\S+) \(.*\/([^/]+)-[\da-f]+\)|Doc-tests (\S+))$/.exec(line) ?? [];
+    const crate = /^error: could not compile `([^`]+)`/.exec(line)?.[1];
+    if (crate && state === 'between') unloaded(crate);
+    if (binary ?? docs) [target, state] = [docs ? `${docs} (docs)` : `${binary} (${file})`, 'starting'];
+    if (target && /^running \d+ tests?$/.test(line) && state !== 'explaining') state = 'running';
+    if (line === 'failures:' && state === 'running') state = 'explaining';
+    if (line.startsWith('test result: ')) state = 'between';
+    // The process died before it could sum up.
+    if (line.startsWith('error: test failed') && state !== 'between') {
+      unloaded(target);
+      state = 'between';
+    }
+    if (state !== 'running') continue;
+    const [, name, rest = line] = /^test (.+?) \.\.\. (.*)$/.exec(line) ?? [];
+    // A documentation test is named by its line, which moves with every edit above it.
+    if (name) waiting = { name: `${target} > ${name.replace(/ \(line \d+\)/, '')}`, outcome: 'failed' };
+    if (name && waiting) results.push(waiting);
+    // What a test's own child processes print comes between its name and its outcome.
+    const end = /^(ignored)\b|(ok|FAILED)$/.exec(rest);
+    if (!end || !waiting) continue;
+    waiting.outcome = outcomes[(end[1] ?? end[2]) as keyof typeof outcomes];
+    waiting = undefined;
+  }
+  return results;
+}
+
+/** What tests print mixes with the list of names, so failures are taken from the summary after it. */
+export function readUnittest(lines: string[]): TestResult[] {
+  if (!lines.some((line) => /^Ran \d+ tests? in /.test(line))) return [];
+  const tests = new Map<string, TestResult>();
+  let last: TestResult | undefined;
+  let isVerbose = false;
+  for (const line of lines) {
+    const [, fault, method, place] =
+      /^(?:(FAIL|ERROR|UNEXPECTED SUCCESS): )?([\w.]+) \(([\w.]+)\)(?: |$)/.exec(line) ?? [];
+    if (method && place?.includes('.')) {
+      const unloaded = /^unittest\.loader\.|^(setUp|tearDown)(Class|Module) /.test(
+        `${place.startsWith('unittest.') ? place : method} `,
+      );
+      // Before Python 3.11 the place does not end in the method.
+      const name = place.startsWith('unittest.loader.')
+        ? method
+        : place.endsWith(`.${method}`)
+          ? place
+          : `${place}.${method}`;
+      last = tests.get(name) ?? { name, outcome: 'passed' };
+      if (fault) Object.assign(last, { outcome: 'failed' }, unloaded && { unloaded });
+      else isVerbose = true;
+      tests.set(name, last);
+    }
+    if (last && /(^|\.\.\. )(skipped ['"]|expected failure$)/.test(line) && !line.startsWith(' '))
+      last.outcome = 'skipped';
+  }
+  // Without -v only the failures are named, which would make a count of tests wrong.
+  return isVerbose ? [...tests.values()] : [];
+}
