@@ -1,9 +1,8 @@
 import { setImmediate } from 'node:timers/promises';
-import { structuredPatch } from 'diff';
 import type { Edits } from '../core/run/work';
 import type { FileChange, Snapshot } from '../service/ports/repository';
 import { isSecretFile, isTracking } from './paths';
-import { isBinary, linesOf, rawOf } from './text';
+import { comparer, countOf, type FilePair, type HunkLine, headerOf, type Version, written } from './compare';
 import type { Blobs } from './workspace';
 
 export interface DiffFile {
@@ -14,8 +13,6 @@ export interface DiffFile {
 }
 
 const MAX_FILE_BYTES = 5_000_000;
-/** Counted in comparisons, not seconds: people approve a diff's hash, so it must come out the same every time. */
-const EFFORT = 20_000_000;
 
 /**
  * The edits as a commit would carry them, by path: without the ledger's files, files equal to the base, or
@@ -38,68 +35,55 @@ export async function changesOf(snapshot: Snapshot, edits: Edits, blobs: Pick<Bl
   return changes;
 }
 
-/** The run's change in git's format. */
+/** The files that differ between two sets of edits, by path. A submodule's content is what git's diff gives for it. */
+export async function* pairsOf(
+  snapshot: Snapshot,
+  from: Edits,
+  to: Edits,
+  blobs: Pick<Blobs, 'get'>,
+): AsyncGenerator<FilePair> {
+  const entries = await snapshot.entries();
+  const versionIn = async (edits: Edits, path: string): Promise<Version | undefined> => {
+    const [edit, entry] = [Object.hasOwn(edits, path) ? edits[path] : undefined, entries.get(path)];
+    if (edit) return edit.blob === undefined ? undefined : { mode: edit.mode, bytes: await blobs.get(edit.blob) };
+    if (entry?.mode === '160000') return { mode: entry.mode, bytes: Buffer.from(`Subproject commit ${entry.sha}\n`) };
+    return entry && { mode: entry.mode, bytes: (await snapshot.read(path)) ?? new Uint8Array() };
+  };
+  for (const path of [...new Set([...Object.keys(from), ...Object.keys(to)])].sort()) {
+    if (isTracking(path)) continue;
+    const [before, after] = [await versionIn(from, path), await versionIn(to, path)];
+    const isSame = before && after && before.mode === after.mode && Buffer.compare(before.bytes, after.bytes) === 0;
+    if ((before || after) && !isSame) yield { path, before, after };
+  }
+}
+
+/** The run's change in git's format, for a role to read: text of any encoding is legible, and other files are only named. */
 export async function diffOf(
   snapshot: Snapshot,
   edits: Edits,
   blobs: Pick<Blobs, 'get'>,
 ): Promise<{ patch: string; files: DiffFile[] }> {
-  const entries = await snapshot.entries();
-  const budget = { left: EFFORT };
+  const compare = comparer();
   const files: DiffFile[] = [];
   let patch = '';
-  for (const { path, mode, bytes } of await changesOf(snapshot, edits, blobs)) {
-    const entry = entries.get(path);
-    const status = !entry ? 'added' : bytes ? 'modified' : 'deleted';
-    patch += `diff --git a/${path} b/${path}\n`;
-    if (!entry) patch += `new file mode ${mode}\n`;
-    else if (!bytes) patch += `deleted file mode ${entry.mode}\n`;
-    else if (entry.mode !== mode) patch += `old mode ${entry.mode}\nnew mode ${mode}\n`;
-
-    const [from, to] = [entry ? `a/${path}` : '/dev/null', bytes ? `b/${path}` : '/dev/null'];
-    const withheld = isSecretFile(path) || Math.max(entry?.size ?? 0, bytes?.length ?? 0) > MAX_FILE_BYTES;
-    const before = (entry && !withheld && (await snapshot.read(path))) || new Uint8Array();
-    const after = bytes ?? new Uint8Array();
-    let lines: string[] = [];
-    if (withheld) {
-      patch += `Files ${from} and ${to} differ (${isSecretFile(path) ? 'secret' : 'too large'}, not shown)\n`;
-    } else if (Buffer.compare(before, after) !== 0) {
-      if (isBinary(before) || isBinary(after)) patch += `Binary files ${from} and ${to} differ\n`;
-      else {
-        lines = hunks(rawOf(before), rawOf(after), budget);
-        patch += `--- ${from}\n+++ ${to}\n${Buffer.from(lines.join('\n'), 'latin1').toString()}\n`;
-      }
+  for await (const pair of pairsOf(snapshot, {}, edits, blobs)) {
+    const { path, before, after } = pair;
+    const { header, from, to } = headerOf(pair);
+    const isLarge = Math.max(before?.bytes.length ?? 0, after?.bytes.length ?? 0) > MAX_FILE_BYTES;
+    const left = isSecretFile(path) ? 'secret' : isLarge && 'too large';
+    const compared = left ? undefined : await compare(pair);
+    const hunks = compared?.hunks ?? [];
+    patch += header;
+    if (left) patch += `Files ${from} and ${to} differ (${left}, not shown)\n`;
+    else if (compared && hunks.length) {
+      const textOf = ({ sign, index }: HunkLine): string => compared[sign === '+' ? 'after' : 'before'].text[index] ?? '';
+      patch += `--- ${from}\n+++ ${to}\n${written(hunks, textOf)}`;
+    } else if (!compared && !(before && after && Buffer.compare(before.bytes, after.bytes) === 0)) {
+      patch += `Binary files ${from} and ${to} differ\n`;
     }
-    const count = (sign: string): number => lines.filter((line) => line.startsWith(sign)).length;
-    files.push({ path, added: count('+'), removed: count('-'), status });
+    const status = !before ? 'added' : after ? 'modified' : 'deleted';
+    files.push({ path, added: countOf(hunks, '+'), removed: countOf(hunks, '-'), status });
     await setImmediate();
   }
   return { patch, files };
-}
-
-function hunks(before: string, after: string, budget: { left: number }): string[] {
-  const [old, fresh] = [linesOf(before), linesOf(after)];
-  const affordable = Math.min(Math.sqrt(budget.left / 4), EFFORT / (old.length + fresh.length));
-  const maxEditLength = Math.max(50, Math.floor(affordable));
-  if (before !== '' && after !== '') {
-    const found = structuredPatch('', '', before, after, '', '', { context: 3, maxEditLength });
-    const lines = found?.hunks.flatMap((hunk) => [
-      header(hunk.oldStart, hunk.oldLines, hunk.newStart, hunk.newLines),
-      ...hunk.lines,
-    ]);
-    const distance = lines?.filter((line) => /^[+-]/.test(line)).length ?? maxEditLength;
-    budget.left = Math.max(0, budget.left - distance ** 2);
-    if (lines) return lines;
-  }
-  // Replacing the whole file is still a correct patch, only a longer one.
-  const marked = (sign: string, lines: string[]): string[] =>
-    lines.flatMap((line) =>
-      line.endsWith('\n') ? [sign + line.slice(0, -1)] : [sign + line, '\\ No newline at end of file'],
-    );
-  return [header(1, old.length, 1, fresh.length), ...marked('-', old), ...marked('+', fresh)];
-}
-
-function header(oldStart: number, oldLines: number, newStart: number, newLines: number): string {
-  const range = (start: number, lines: number): string => `${lines === 0 ? start - 1 : start},${lines}`;
-  return `@@ -${range(oldStart, oldLines)} +${range(newStart, newLines)} @@`;
 }

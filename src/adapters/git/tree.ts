@@ -1,4 +1,3 @@
-import { createHash, type Hash } from 'node:crypto';
 import { NeedsPerson } from '../../core/errors';
 import { foldersAbove } from '../../core/folders';
 import type { FileChange, TreeEntry } from '../../service/ports/repository';
@@ -18,15 +17,6 @@ export function listingOf(entries: TreeEntry[]): Listing {
 export function commitId(commit: string): string {
   if (/^([0-9a-f]{40}|[0-9a-f]{64})$/.test(commit)) return commit;
   throw new NeedsPerson(`${JSON.stringify(commit)} is not a commit id. Give the whole id.`);
-}
-
-/** A hash that, once fed the file's bytes, gives git's id for it. */
-export function blobHash(size: number, idLength = 40): Hash {
-  return createHash(idLength === 64 ? 'sha256' : 'sha1').update(`blob ${size}\0`);
-}
-
-export function blobId(bytes: Uint8Array, idLength?: number): string {
-  return blobHash(bytes.length, idLength).update(bytes).digest('hex');
 }
 
 /** `.git`, as the file systems of Linux, macOS and Windows would each read it. */

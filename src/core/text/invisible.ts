@@ -15,3 +15,12 @@ const SHAPING_OR_UNSEEN = new RegExp(`(${SHAPING})|${UNSEEN.source}`, 'gu');
 export function withoutInvisible(text: string): string {
   return /[^\t\n\r -~]/.test(text) ? text.replace(SHAPING_OR_UNSEEN, '$1') : text;
 }
+
+const SHAPING_OR_BREAK = new RegExp(String.raw`${SHAPING_OR_UNSEEN.source}|\r(?!\n)|[\u2028\u2029]`, 'gu');
+
+/** Names each of those characters by its code, and also what would start a line where the file has none. */
+export function revealed(text: string): string {
+  const named = (character: string, shaping?: string): string =>
+    shaping ?? `⟨U+${character.codePointAt(0)?.toString(16).toUpperCase().padStart(4, '0')}⟩`;
+  return /[^\t\n -~]/.test(text) ? text.replace(SHAPING_OR_BREAK, named) : text;
+}

@@ -1,3 +1,4 @@
+// biome-ignore-all lint/suspicious/noTemplateCurlyInString: these are other languages' placeholders
 import { generateKeyPairSync } from 'node:crypto';
 import { expect, test } from 'vitest';
 import {
@@ -14,6 +15,8 @@ import {
   table,
   title,
 } from '../../../src/core/text/outgoing';
+import { hidden, maskAll, secretsIn, valuesToNote } from '../../../src/core/text/secrets';
+import { SECRET_FORMS } from '../../support/secret-forms';
 
 // Every value is put together here, so that no scanner takes this file for a leak.
 const fake = (length) => 'Zq7Kx2'.repeat(40).slice(0, length);
@@ -47,7 +50,7 @@ const SECRETS = [
   `-----BEGIN PRIVATE KEY-----\\n${fake(64)}\\n${fake(30)}`,
 ];
 
-test.each(SECRETS)('F24 F25 every outlet masks %s', (secret) => {
+test.each(SECRETS)('every outlet masks %s', (secret) => {
   const text = `Request failed: ${secret} was refused`;
   const outlets = [
     mask,
@@ -92,6 +95,64 @@ test.each([
   'const apiKey = process.env.OPENAI_API_KEY; const password = readPassword();',
   'http://localhost:7071/api/runs and ssh://git@github.com/o/r',
   'Bearer authentication uses ghp_ tokens',
+  'postgres://app:${DB_PASSWORD}@db/app, amqp://user:pass@host, mysql://app:%s@db and redis://:<password>@cache',
+  'Server=db;Password={password};Pwd=$(SqlPassword);Secret=%SECRET%;AccountKey={0};Password=@password;',
+  '"Server=db;Password=" + password + ";Encrypt=true"',
+  'api_key = load_api_key_from_vault_v2()',
+  'client_secret = settings.oauth2_client_secret_v2',
+  'connect(password=password1, token=args.token, secret=b64Secret)',
+  'password: string; token: Uint8Array; apiKey?: Secret<string>; password: hashedPassword',
+  'self.password = sha256(password2) if password == other2024 else None',
+  'const token = tokens?.[0]; const pwd = process.cwd(); PWD=/home/shop/app',
+  'password: ${{ secrets.DB_PASSWORD }}\ntoken: "{{ vault_token }}"\nsecret: !Ref DbSecret\nkey: #{ApiKey}#',
+  'DB_PASSWORD=$DB_PASSWORD\nAPI_KEY=your-api-key-here\nSMTP_PASSWORD=changeme\nTOKEN=\nSECRET=********',
+  `GITHUB_TOKEN=ghp_${'x'.repeat(36)}`,
+  '<password>${env.MAVEN_PASSWORD}</password> <add key="SmtpPassword" value=""/> <input type="password" value="{{x}}">',
+  'Password=@Microsoft.KeyVault(SecretUri=https://shop.vault.azure.net/secrets/db/)',
+  '{ "password": "Mot de passe", "confirmPassword": "Passwort", "token": "string", "jsonwebtoken": "^9.0.2" }',
+  "fetch(url, { credentials: 'same-origin' }); const PASSWORD_FIELD = 'j_password'; secret: 'NEXTAUTH_SECRET'",
+  'PublicKeyToken=b77a5c561934e089, keyVaultId: 8d36ee6f-1c2b-4a5d-9e7f-0123456789ab',
+  'Reset the password: validation fails when the token is expired, and the secret is base64-encoded.',
+  "const BEGIN = '-----BEGIN PRIVATE KEY-----';\nrunEverything();\nconst END = '-----END PRIVATE KEY-----';",
 ])('is not a secret: %s', (text) => {
   expect(mask(text)).toBe(text);
+});
+
+const VALUES = [fake(18), `Summer${2024}!`, `hunter${22}`, `Tr0ub4dor${'#'}3x`];
+
+test.each(SECRET_FORMS)('only the value is masked in %s, as a file and when it is quoted', (path, form) => {
+  for (const value of VALUES) {
+    const [text, expected] = [value, '[redacted]'].map((each) => form.replace('§', each));
+    expect(hidden(text, secretsIn(text, { path }))).toBe(expected);
+    for (const quote of [(t) => t, (t) => `It has \`${t}\`.`, (t) => `\`\`\`\r\n${t.replaceAll('\n', '\r\n')}\r\n\`\`\``]) {
+      expect(mask(quote(text))).toBe(quote(expected));
+    }
+    expect(mask(expected)).toBe(expected);
+  }
+});
+
+test('each line of a private key is masked by itself, however it is quoted, and the lines around it stay', () => {
+  const key = generateKeyPairSync('ec', { namedCurve: 'P-256' }).privateKey.export({ type: 'pkcs8', format: 'pem' });
+  const lines = key.toString().trim().split('\n');
+  const masked = lines.map((line) => (line.startsWith('-----') ? line : '[redacted]'));
+  for (const join of ['\n', '\r\n    ', '\\n', '\\n" +\n  "', '\n> ']) {
+    expect(mask(`${lines.join(join)}\nrun();`).replaceAll('+[', '[')).toBe(`${masked.join(join)}\nrun();`);
+  }
+});
+
+test("a value that was noted is masked with no name beside it, and a project's own name is not", () => {
+  const noted = valuesToNote('user: petclinic\npassword: petclinic\nsmtp:\n  password: swordfish\n  token: ab&12Cd34', 'a.yml');
+  expect(maskAll(['The password is swordfish.', 'Send ab%2612Cd34', 'The petclinic password', 'A swordfish'], noted)).toEqual([
+    'The password is [redacted].',
+    'Send [redacted]',
+    'The petclinic password',
+    'A swordfish',
+  ]);
+});
+
+test("a file's type decides what a value with no quotes is, and a test's made-up password stays", () => {
+  const found = (path, text) => secretsIn(text, { path }).map((span) => text.slice(...span));
+  expect(found('app.yml', 'password: opensesame')).toEqual(['opensesame']);
+  expect(found('app.ts', 'password: opensesame')).toEqual([]);
+  expect(found('login.test.ts', `login({ password: 'hunter22', token: '${fake(24)}' })`)).toEqual([fake(24)]);
 });
