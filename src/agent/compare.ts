@@ -123,7 +123,8 @@ export function quotedPath(path: string): string {
   if (!/[\s"\\`<]/.test(path) && withoutInvisible(path) === path) return path;
   const octal = (character: string): string =>
     [...Buffer.from(character)].map((byte) => `\\${byte.toString(8).padStart(3, '0')}`).join('');
-  const isPlain = (character: string): boolean => !/[^\S ]|["\\`<]/.test(character) && withoutInvisible(character) !== '';
+  const isPlain = (character: string): boolean =>
+    !/[^\S ]|["\\`<]/.test(character) && withoutInvisible(character) !== '';
   return `"${[...path].map((character) => (isPlain(character) ? character : octal(character))).join('')}"`;
 }
 

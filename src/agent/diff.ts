@@ -1,8 +1,8 @@
 import { setImmediate } from 'node:timers/promises';
 import type { Edits } from '../core/run/work';
 import type { FileChange, Snapshot } from '../service/ports/repository';
-import { isSecretFile, isTracking } from './paths';
 import { comparer, countOf, type FilePair, type HunkLine, headerOf, type Version, written } from './compare';
+import { isSecretFile, isTracking } from './paths';
 import type { Blobs } from './workspace';
 
 export interface DiffFile {
@@ -76,7 +76,8 @@ export async function diffOf(
     patch += header;
     if (left) patch += `Files ${from} and ${to} differ (${left}, not shown)\n`;
     else if (compared && hunks.length) {
-      const textOf = ({ sign, index }: HunkLine): string => compared[sign === '+' ? 'after' : 'before'].text[index] ?? '';
+      const textOf = ({ sign, index }: HunkLine): string =>
+        compared[sign === '+' ? 'after' : 'before'].text[index] ?? '';
       patch += `--- ${from}\n+++ ${to}\n${written(hunks, textOf)}`;
     } else if (!compared && !(before && after && Buffer.compare(before.bytes, after.bytes) === 0)) {
       patch += `Binary files ${from} and ${to} differ\n`;

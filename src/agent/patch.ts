@@ -101,7 +101,8 @@ function binaryPart(pair: FilePair, { noted, idLength }: Setting): Part {
   const adds = after?.values ?? [];
   const pieces = fresh && after && [adds.length ? Buffer.from(hidden(after.raw, after.spans), 'latin1') : fresh];
   const sizes = `${old?.length ?? 0} bytes before, ${fresh?.length ?? 0} after`;
-  const notes = note(pair, `is not text (${sizes}).`) + (adds.length ? note(pair, `has ${REDACTED} for a secret.`) : '');
+  const notes =
+    note(pair, `is not text (${sizes}).`) + (adds.length ? note(pair, `has ${REDACTED} for a secret.`) : '');
   const text = notes + header + binaryPatch(old, pieces, idLength);
   return { text, hides: adds.length > 0, had: before?.values ?? [], adds };
 }
@@ -167,7 +168,11 @@ function unseenChanges({ before: old, after: fresh }: FilePair, { before, after 
   const traits = ({ text, encoding }: Lines): string[] => {
     const endings = new Set(text.flatMap((line) => (line.endsWith('\r\n') ? 'CRLF' : line.endsWith('\n') ? 'LF' : [])));
     const mark = text[0]?.startsWith('\uFEFF') ? 'a byte order mark' : 'no byte order mark';
-    return [encoding.startsWith('UTF-') ? encoding : '', mark, endings.size ? `${[...endings].sort().join(' and ')} line endings` : ''];
+    return [
+      encoding.startsWith('UTF-') ? encoding : '',
+      mark,
+      endings.size ? `${[...endings].sort().join(' and ')} line endings` : '',
+    ];
   };
   const [was, is] = [traits(before), traits(after)];
   return was.flatMap((trait, index) =>

@@ -1,7 +1,7 @@
 import { createRemoteJWKSet, errors, type JWTPayload, jwtVerify } from 'jose';
 import { z } from 'zod';
-import { sha256 } from '../core/hash';
 import { GUID } from '../core/policy/policy';
+import { digestOf } from '../core/run/people';
 import { type Env, listSetting, setting } from '../host/settings';
 import { type Caller, tenantsGranting } from '../service/callers/caller';
 import type { Services } from '../service/services';
@@ -99,6 +99,6 @@ async function callerOf(services: Services, { oid, name, scp, idtyp, roles }: z.
   const isPerson = Boolean(scp) && idtyp !== 'app';
   // The name goes into the ledger, which holds no email address or Entra id.
   const shown = isPerson && name && !name.includes('@') ? name.trim().slice(0, 64) : '';
-  const standIn = `${isPerson ? 'user' : 'application'}-${sha256(oid).slice(0, 8)}`;
+  const standIn = `${isPerson ? 'user' : 'application'}-${digestOf(oid)}`;
   return { tenants, isPerson, actor: { name: shown || standIn, channel: 'http', entra: oid, writer: false } };
 }

@@ -7,9 +7,10 @@ import { parseRequest } from '../core/roster/request';
 import type { AnswerCommand } from '../core/run/commands';
 import type { Decided } from '../core/run/decide';
 import type { Answer } from '../core/run/gates';
+import { identified } from '../core/run/people';
 import { type RepoRef, repoName } from '../core/run/source';
 import type { Request, Run, RunIdentity } from '../core/run/state';
-import { stripHidden } from '../core/text/hidden';
+import { visibleText } from '../core/text/hidden';
 import { mask } from '../core/text/outgoing';
 import { submit } from './execute';
 import { load } from './journal';
@@ -43,22 +44,25 @@ export async function checkModels(services: Services): Promise<void> {
   for (const model of deployment.available) pricedModel(catalog, model);
 }
 
-/** Starts a run, or gives it a further turn. The text is frozen here, with nothing hidden left in it. */
-export async function request(services: Services, identity: RunIdentity, asked: Request): Promise<Decided> {
+/** Starts a run, or gives it a further turn. The text is frozen here, with nothing hidden left in it. `title` is its thread's. */
+export async function request(
+  services: Services,
+  identity: RunIdentity,
+  { title, ...asked }: Request & { title?: string },
+): Promise<Decided> {
   const { federation } = asked.options;
-  const words = mask(asked.trigger ? stripHidden(asked.text) : asked.text).trim();
+  const typed = asked.trigger ? visibleText(title ?? '', asked.text) : asked.text;
+  const words = mask(typed).trim();
   const text = words || (federation && buildOnly(federation));
   if (!text)
     throw new BadInput('The request is empty. Say what you want done, as in: squad run "fix the failing date test".');
   const { run } = await load(services.store, identity);
   if (!run) await listRun(services.store, identity, identity.repo, services.clock.now());
-  const waits = run?.survey ? undefined : await waitsFor(services, identity);
-  return submit(services, identity, { type: 'request', identity, request: { ...asked, text, waits } });
-}
-
-async function waitsFor(services: Services, { tenant, repo }: RunIdentity): Promise<Request['waits']> {
-  const { expiryHours, reminderHours } = policyFor((await readTenant(services, tenant)).policy, repoName(repo));
-  return { expiryHours, reminderHours };
+  const policy =
+    run?.survey?.policy ?? policyFor((await readTenant(services, identity.tenant)).policy, repoName(identity.repo));
+  const waits = run?.survey ? undefined : { expiryHours: policy.expiryHours, reminderHours: policy.reminderHours };
+  const by = identified(asked.by, policy);
+  return submit(services, identity, { type: 'request', identity, request: { ...asked, text, by, waits } });
 }
 
 /** Journals a person's answer under the policy in force now, and wakes the run. */
@@ -72,7 +76,8 @@ export async function answer(
     if (given.answer.verb === 'stop') return run.survey?.policy ?? services.defaultPolicy;
     throw error;
   });
-  return submit(services, run, { ...given, answer: masked(given.answer), type: 'answer', policy });
+  const by = identified(given.by, policy);
+  return submit(services, run, { ...given, by, answer: masked(given.answer), type: 'answer', policy });
 }
 
 /** A note or a reply is stored and handed to a model. */

@@ -3,10 +3,9 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll } from 'vitest';
 import { snapshotOf } from '../../src/adapters/git/snapshot';
-import { blobId } from '../../src/adapters/git/tree';
 import { act, promptFor } from '../../src/agent/loop';
 import { Workspace } from '../../src/agent/workspace';
-import { sha256 } from '../../src/core/hash';
+import { blobId, sha256 } from '../../src/core/hash';
 
 export const scratch = mkdtempSync(join(tmpdir(), 'squad-agent-'));
 afterAll(() => rmSync(scratch, { recursive: true, force: true }));

@@ -5,6 +5,7 @@ import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { gitRepository } from '../../src/adapters/git/repository';
 import { changesOf, diffOf } from '../../src/agent/diff';
+import { patchOf } from '../../src/agent/patch';
 import { role, scratch } from './rig';
 
 const raw = (text) => Buffer.from(text, 'latin1');
@@ -202,8 +203,8 @@ it('any edit leaves all other paths, modes and bytes as they were, in the commit
       const made = await commit(await changesOf(writer.snapshot, writer.edits, writer.blobs), base);
       expect(git(['ls-tree', '-r', made])).toBe(wanted);
 
-      const { patch } = await diffOf(writer.snapshot, writer.edits, writer.blobs);
-      if (patch === '' || patch.includes('\uFFFD')) return;
+      const { text: patch } = await patchOf(writer.snapshot, [{}, writer.edits], writer.blobs);
+      if (patch === '') return;
       git(['read-tree', base]);
       git(['apply', '--cached', '--whitespace=nowarn'], patch);
       expect(git(['ls-tree', '-r', git(['write-tree']).trim()])).toBe(wanted);

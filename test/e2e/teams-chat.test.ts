@@ -84,7 +84,7 @@ test('the bundled service takes a signed message and posts a card', async () => 
     await fetch(await teams.say(`/squad repo=acme/${repo.ref.name} add a footer`, MAINTAINER));
     await vi.waitFor(() => expect(teams.cards).toHaveLength(cards + 1), { timeout: 20_000 });
     const reply = await (await fetch(await teams.click(teams.cards.at(-1), 'stop', MAINTAINER))).json();
-    expect(textOf(reply.value)).toContain('Stopped by Maintainer in Teams');
+    expect(textOf(reply.value)).toContain('Stopped by maintainer in Teams');
   } finally {
     server.kill();
     await server;

@@ -2,8 +2,9 @@ import { closeSync, openSync, symlinkSync, unlinkSync, writeFileSync } from 'nod
 import { mkdir } from 'node:fs/promises';
 import { join, posix } from 'node:path';
 import { codeOf } from '../../core/errors';
+import { blobHash } from '../../core/hash';
 import type { TreeEntry } from '../../service/ports/repository';
-import { blobHash, isSafePath, type Listing, SUBMODULE, SYMLINK } from './tree';
+import { isSafePath, type Listing, SUBMODULE, SYMLINK } from './tree';
 
 /** A name that this file system cannot hold: too long, a twin but for case, a link where links need a privilege. */
 const UNFIT = new Set(['EEXIST', 'ENAMETOOLONG', 'EILSEQ', 'EINVAL', 'EPERM', 'ENOENT', 'ERR_INVALID_ARG_VALUE']);

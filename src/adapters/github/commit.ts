@@ -1,8 +1,9 @@
 import { isUtf8 } from 'node:buffer';
 import { NeedsPerson, Transient } from '../../core/errors';
 import { foldersAbove } from '../../core/folders';
+import { blobId } from '../../core/hash';
 import type { FileChange, FileMode, NewCommit } from '../../service/ports/repository';
-import { blobId, type Listing, safeChanges } from '../git/tree';
+import { type Listing, safeChanges } from '../git/tree';
 import type { Client } from './client';
 import { absentOn, isRefusal } from './failures';
 import type { Objects } from './objects';

@@ -1,8 +1,9 @@
 import { buffer } from 'node:stream/consumers';
 import { NeedsPerson } from '../../core/errors';
+import { blobId } from '../../core/hash';
 import type { CommitInfo, FileMode, TreeEntry } from '../../service/ports/repository';
 import { Memo } from '../git/memo';
-import { blobId, commitId, folderPrefix, type Listing, listingOf, REMEMBERED_ENTRIES } from '../git/tree';
+import { commitId, folderPrefix, type Listing, listingOf, REMEMBERED_ENTRIES } from '../git/tree';
 import type { Client } from './client';
 import { brokenTransfer } from './failures';
 

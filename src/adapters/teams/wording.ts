@@ -66,7 +66,8 @@ export function headingOf(gate: Gate): string {
 export function decisionOf({ closed }: Gate): string {
   if (!closed) return 'The run ended before anyone answered';
   if (!closed.by) return 'Expired with no answer, so the run stopped';
-  return `${DECISIONS[closed.answer.verb]} by ${closed.by.name} ${PLACES[closed.by.channel]}`;
+  const { name, displayName, channel } = closed.by;
+  return `${DECISIONS[closed.answer.verb]} by ${displayName ? `${displayName} (${name})` : name} ${PLACES[channel]}`;
 }
 
 export function dollars(amount: Nanos): string {

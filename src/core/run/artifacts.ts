@@ -86,3 +86,10 @@ export function followsWithheld(run: Run): boolean {
   const changed = projectEdits(run.edits);
   return withheldWork(run).some(({ wrote }) => wrote.some((path) => Object.hasOwn(changed, path)));
 }
+
+/** A role whose words are published cannot open what is withheld. */
+export function editsOpenTo(run: Run, work: Dispatch): Edits {
+  const closed = withheldPaths(run);
+  if (!closed.size || withheldWork(run).some(({ id }) => id === work.id)) return run.edits;
+  return Object.fromEntries(Object.entries(run.edits).filter(([path]) => !closed.has(path)));
+}

@@ -15,6 +15,7 @@ import { block, edits, impactfulAction, meteredCall, observedCommand, order, ret
 const actor = mirror<Actor>()(
   object({
     name: text,
+    displayName: text.optional(),
     channel: oneOf('cli', 'github', 'teams', 'http', 'mcp', 'timer'),
     github: text.optional(),
     formerLogins: texts.optional(),

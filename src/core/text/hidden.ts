@@ -187,3 +187,8 @@ function withoutAltText(text: string): string {
   });
   return kept.join('');
 }
+
+/** An issue or a pull request as its reader sees it. GitHub shows a title as it was typed, so only the body is Markdown. */
+export function visibleText(title: string, body: string): string {
+  return `${withoutInvisible(title)}\n\n${stripHidden(body)}`;
+}

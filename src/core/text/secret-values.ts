@@ -115,13 +115,10 @@ function isExpression(value: string, syntax: Syntax): boolean {
   const head = CALL_OR_MEMBER.exec(value)?.[0];
   if (head) return !looksRandom(value) || (syntax === 'bare' && /^\D*$/.test(head));
   if (syntax === 'literal' || !IDENTIFIER.test(value) || looksRandom(value)) return false;
+  if (/(?:int|float|base|sha|utf|bytes|argon|arg|oauth)\d/i.test(value)) return true;
   // A name in code has no capital at its start and a number at its end, as Summer2024 has.
-  if (/^[A-Z][A-Za-z]+\d{2,}!?$/.test(value)) return /(?:Int|Base|Sha|Bytes|Uint)\d+$/.test(value);
-  return (
-    value.includes('_') ||
-    ABOUT_SECRETS.test(value) ||
-    /^[a-z]+\d*[A-Z]|^(?:base|sha|utf|argon|arg|u?int)\d/.test(value)
-  );
+  if (/^[A-Z][A-Za-z]+\d{2,}!?$/.test(value)) return false;
+  return value.includes('_') || ABOUT_SECRETS.test(value) || /^[a-z]+\d*[A-Z]/.test(value);
 }
 
 /** Several words that are not a sentence about a password, in any language. */

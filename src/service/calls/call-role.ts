@@ -1,21 +1,19 @@
-import { act, type Environment, type Exchange, type Next, promptFor } from '../../agent/loop';
+import { act, type Environment, type Next, promptFor } from '../../agent/loop';
 import { Workspace } from '../../agent/workspace';
 import { once } from '../../core/once';
+import { editsOpenTo } from '../../core/run/artifacts';
 import type { Command, ReplyCommand } from '../../core/run/commands';
 import type { Dispatch, Run } from '../../core/run/state';
 import { surveyOf } from '../../core/run/state';
-import { mask } from '../../core/text/outgoing';
-import { contentOf, type HashedBlobs, hashedBlobs } from '../blobs';
-import { blobKeys, partitions } from '../keys';
+import { maskAll } from '../../core/text/secrets';
+import { contentOf, type HashedBlobs } from '../blobs';
+import { partitions } from '../keys';
 import { sandboxLimits } from '../sandbox-session';
 import type { Services } from '../services';
 import { specialistTools } from '../specialist-tools';
-import { readBlob, storedExchange } from '../stored-blobs';
 import { assignmentFor } from './assignment';
 import { payForCall } from './pay-for-call';
-
-/** Parsed exchanges, kept for as long as their bytes stay cached, so that a long role does not parse them all each call. */
-const parsed = new WeakMap<Uint8Array, Exchange>();
+import { exchangesOf, secretsSeen, transcriptOf, withDocumentsMasked } from './secrets-seen';
 
 /** One step of a role: one model call and the tools that it asks for. */
 export async function callRole(
@@ -25,10 +23,9 @@ export async function callRole(
   step: string,
 ): Promise<Command | undefined> {
   const content = contentOf(services.store, run.tenant);
-  const transcript = hashedBlobs(services.store, (hash) => blobKeys.transcript(run, hash));
   const [assignment, exchanges] = await Promise.all([
     assignmentFor(services, run, work),
-    Promise.all(work.exchanges.map(async (hash) => exchangeOf(await transcript.get(hash)))),
+    exchangesOf(services.store, run, work),
   ]);
   const paid = await payForCall(
     services,
@@ -40,13 +37,20 @@ export async function callRole(
   if (!paid || 'type' in paid) return paid;
 
   const { base } = surveyOf(run);
-  const workspace = new Workspace((await services.repository(run.repo)).snapshot(base.commit), run.edits, content);
+  const snapshot = (await services.repository(run.repo)).snapshot(base.commit);
+  const workspace = new Workspace(snapshot, editsOpenTo(run, work), content);
   const port = assignment.canRun ? await services.sandbox() : undefined;
   const sandbox: Environment['sandbox'] = port && { port, session: partitions.job(run), ...sandboxLimits(run) };
   const ownTools = once(() => specialistTools({ services, run, work }, assignment.own?.kits ?? []));
   const env = { workspace, sandbox, ownTools };
   const { exchange, next, ...observed } = await act(assignment, exchanges, paid.reply, env);
-  const effects = { ...observed, exchange: await transcript.put(JSON.stringify(exchange)), edits: workspace.changed() };
+  const seen = once(async () => secretsSeen(assignment.brief, [...exchanges, exchange]));
+  const masked = async <T extends object>(said: T): Promise<T> => maskAll(said, await seen());
+  const effects = {
+    ...(Object.values(observed).flat().length ? await masked(observed) : observed),
+    exchange: await transcriptOf(services.store, run).put(JSON.stringify(exchange)),
+    edits: await withDocumentsMasked(workspace.changed(), content, seen),
+  };
   return {
     type: 'reply',
     work: work.id,
@@ -54,14 +58,8 @@ export async function callRole(
     call: paid.call,
     effects,
     before: run.edits,
-    next: await journaled(next, content),
+    next: await journaled(next.kind === 'continue' ? next : await masked(next), content),
   };
-}
-
-function exchangeOf(bytes: Uint8Array): Exchange {
-  const exchange = parsed.get(bytes) ?? readBlob(storedExchange, bytes);
-  parsed.set(bytes, exchange);
-  return exchange;
 }
 
 async function journaled(next: Next, content: HashedBlobs): Promise<ReplyCommand['next']> {
@@ -73,6 +71,6 @@ async function journaled(next: Next, content: HashedBlobs): Promise<ReplyCommand
     case 'gave-up':
       return { finish: { gaveUp: next.why } };
     case 'finished':
-      return { finish: { report: await content.put(mask(next.report)), fields: next.fields, notes: next.notes } };
+      return { finish: { report: await content.put(next.report), fields: next.fields, notes: next.notes } };
   }
 }

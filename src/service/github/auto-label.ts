@@ -23,7 +23,8 @@ export const autoLabel: Handler<IssueLabeled> = {
     const identity = threadIdentity(tenant, repo, { number: issue.number, kind: 'issue' });
     const eventId = await eventIdOf(services, identity, event);
     await startUnattended(services, identity, {
-      text: `${issue.title}\n\n${issue.body}`,
+      title: issue.title,
+      text: issue.body,
       profile: profileHint((await services.templates()).library, issue.body, labels),
       by: githubActor(sender.login, true),
       trusted: issue.author === sender.login || (await forge.isWriter(issue.author)),

@@ -40,7 +40,8 @@ export async function dispatch(services: Services, tenant: string, asked: Manual
   if (/\/pull\/\d+$/.test(issue.url)) throw new BadInput(`${ref} is a pull request. Label it squad/review instead.`);
   if (!issue.open) throw new BadInput(`${ref} is closed. Reopen it first.`);
   return startUnattended(services, threadIdentity(tenant, repo, { number: issue.number, kind: 'issue' }), {
-    text: `${issue.title}\n\n${issue.body}`,
+    title: issue.title,
+    text: issue.body,
     profile: profile ?? profileHint(library, issue.body, issue.labels),
     by,
     trusted: await forge.isWriter(issue.author),

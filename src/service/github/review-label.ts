@@ -25,7 +25,8 @@ export const reviewLabel: Handler<PullRequestChanged> = {
     if (pull.state !== 'open') return;
     const from = await (await services.installations()).mergeBase(repo, pull.base, headSha);
     await startUnattended(services, threadIdentity(tenant, repo, { number, kind: 'pull-request' }), {
-      text: `Review: ${pull.title}\n\n${pull.body}`,
+      title: `Review: ${pull.title}`,
+      text: pull.body,
       profile: profileHint((await services.templates()).library, '', event.labels),
       by: githubActor(sender.login, true),
       // Anyone who can read a repository can open a pull request between its branches.

@@ -1,5 +1,5 @@
 import { cutMiddle } from '../../core/text/cut';
-import { stripHidden } from '../../core/text/hidden';
+import { stripHidden, visibleText } from '../../core/text/hidden';
 import { mask } from '../../core/text/outgoing';
 import type { Forge } from '../ports/forge';
 import type { CommentCreated } from '../ports/github-events';
@@ -16,10 +16,10 @@ export async function threadBefore(
   const earlier = (await forge.comments(issue.number))
     .filter(({ id, author, body }) => id < comment.id && !author.endsWith('[bot]') && !body.trimStart().startsWith('/'))
     .slice(-MAX_COMMENTS);
-  const shown = (text: string, limit: number): string => cutMiddle(mask(stripHidden(text)).trim(), limit);
+  const shown = (text: string, limit: number): string => cutMiddle(mask(text).trim(), limit);
   const parts = [
-    `${issue.author} opened it: ${shown(`${issue.title}\n\n${issue.body}`, BODY_CHARACTERS)}`,
-    ...earlier.map(({ author, body }) => `${author} commented: ${shown(body, COMMENT_CHARACTERS)}`),
+    `${issue.author} opened it: ${shown(visibleText(issue.title, issue.body), BODY_CHARACTERS)}`,
+    ...earlier.map(({ author, body }) => `${author} commented: ${shown(stripHidden(body), COMMENT_CHARACTERS)}`),
   ];
   const authors = new Set([issue.author, ...earlier.map(({ author }) => author)]);
   const writers = await Promise.all([...authors].map((login) => forge.isWriter(login)));

@@ -6,6 +6,8 @@ import { request } from '../requests';
 import type { Services } from '../services';
 
 export interface Payload extends Pick<Request, 'text' | 'by' | 'trusted' | 'intent' | 'subject'> {
+  /** The title of the issue or pull request whose body is the text. */
+  title?: string;
   profile?: string;
   trigger: Omit<Trigger, 'actor'>;
 }
@@ -22,7 +24,7 @@ export async function startUnattended(
     trigger: { ...trigger, actor: asked.by.name },
   });
   const about = { tenant: identity.tenant, run: identity.id, ref: trigger.ref };
-  const attempted = decided.events.length ? attemptedOptions(asked.text) : [];
+  const attempted = decided.events.length ? attemptedOptions(`${asked.title ?? ''} ${asked.text}`) : [];
   if (attempted.length) services.log('options-ignored', { ...about, options: attempted.join(', ') });
   if (decided.refusal) services.log('trigger-refused', { ...about, cause: decided.refusal });
   return decided;

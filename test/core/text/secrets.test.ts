@@ -124,7 +124,11 @@ test.each(SECRET_FORMS)('only the value is masked in %s, as a file and when it i
   for (const value of VALUES) {
     const [text, expected] = [value, '[redacted]'].map((each) => form.replace('§', each));
     expect(hidden(text, secretsIn(text, { path }))).toBe(expected);
-    for (const quote of [(t) => t, (t) => `It has \`${t}\`.`, (t) => `\`\`\`\r\n${t.replaceAll('\n', '\r\n')}\r\n\`\`\``]) {
+    for (const quote of [
+      (t) => t,
+      (t) => `It has \`${t}\`.`,
+      (t) => `\`\`\`\r\n${t.replaceAll('\n', '\r\n')}\r\n\`\`\``,
+    ]) {
       expect(mask(quote(text))).toBe(quote(expected));
     }
     expect(mask(expected)).toBe(expected);
@@ -141,13 +145,13 @@ test('each line of a private key is masked by itself, however it is quoted, and 
 });
 
 test("a value that was noted is masked with no name beside it, and a project's own name is not", () => {
-  const noted = valuesToNote('user: petclinic\npassword: petclinic\nsmtp:\n  password: swordfish\n  token: ab&12Cd34', 'a.yml');
-  expect(maskAll(['The password is swordfish.', 'Send ab%2612Cd34', 'The petclinic password', 'A swordfish'], noted)).toEqual([
-    'The password is [redacted].',
-    'Send [redacted]',
-    'The petclinic password',
-    'A swordfish',
-  ]);
+  const noted = valuesToNote(
+    'user: petclinic\npassword: petclinic\nsmtp:\n  password: swordfish\n  token: ab&12Cd34',
+    'a.yml',
+  );
+  expect(
+    maskAll(['The password is swordfish.', 'Send ab%2612Cd34', 'The petclinic password', 'A swordfish'], noted),
+  ).toEqual(['The password is [redacted].', 'Send [redacted]', 'The petclinic password', 'A swordfish']);
 });
 
 test("a file's type decides what a value with no quotes is, and a test's made-up password stays", () => {

@@ -1,0 +1,87 @@
+// A role can only repeat a secret that it has read, so its transcript is the list of what to mask. No other is kept.
+import type { Exchange } from '../../agent/loop';
+import { NeedsPerson } from '../../core/errors';
+import { TRACKING } from '../../core/roster/roles';
+import { type Dispatch, dispatchesOf, type Run } from '../../core/run/state';
+import type { Edits } from '../../core/run/work';
+import { kindOfFile } from '../../core/text/secret-settings';
+import { maskAll, valuesToNote } from '../../core/text/secrets';
+import { type HashedBlobs, hashedBlobs } from '../blobs';
+import { blobKeys } from '../keys';
+import type { Store } from '../ports/store';
+import { readBlob, storedExchange } from '../stored-blobs';
+
+/** Both are kept for as long as an exchange's bytes stay cached, so that a long role does not go through them all each call. */
+const parsed = new WeakMap<Uint8Array, Exchange>();
+const noted = new WeakMap<Exchange, string[]>();
+
+export function transcriptOf(store: Store, run: Run): HashedBlobs {
+  return hashedBlobs(store, (hash) => blobKeys.transcript(run, hash));
+}
+
+export function exchangesOf(store: Store, run: Run, work: Dispatch): Promise<Exchange[]> {
+  return Promise.all(
+    work.exchanges.map(async (hash) => {
+      const bytes = await transcriptOf(store, run).get(hash);
+      const exchange = parsed.get(bytes) ?? readBlob(storedExchange, bytes);
+      parsed.set(bytes, exchange);
+      return exchange;
+    }),
+  );
+}
+
+/** The values of secret settings in a role's brief and in what its tools gave it. */
+export function secretsSeen(brief: string, exchanges: Exchange[]): string[] {
+  const quoted = [...brief.matchAll(/^## (\S+)\n(~{3,})\n([\s\S]*?)\n\2$/gm)];
+  const inBrief = quoted.flatMap(([, path, , text = '']) => valuesToNote(text, path));
+  return [...new Set([...inBrief, ...valuesToNote(brief), ...exchanges.flatMap(notedIn)])];
+}
+
+/** The same for the roles that wrote this turn's change. */
+export async function secretsSeenByWriters(store: Store, run: Run): Promise<string[]> {
+  const writers = dispatchesOf(run).filter(({ turn, wrote }) => turn === run.turns.length && wrote.length);
+  const exchanges = writers.map((work) =>
+    exchangesOf(store, run, work).catch((error: unknown) => {
+      // A finished role's transcript may be gone, and nothing else needs it.
+      if (error instanceof NeedsPerson) return [];
+      throw error;
+    }),
+  );
+  return secretsSeen('', (await Promise.all(exchanges)).flat());
+}
+
+function notedIn(exchange: Exchange): string[] {
+  const values =
+    noted.get(exchange) ??
+    exchange.results.flatMap(({ name, output }, index) =>
+      textsIn(name, exchange.reply.calls[index]?.input, output).flatMap(([text, path]) => valuesToNote(text, path)),
+    );
+  noted.set(exchange, values);
+  return values;
+}
+
+/** A tool's output as the files that it came from, without the line numbers that it added. */
+function textsIn(tool: string, input: unknown, output: string): [text: string, path?: string][] {
+  const { path, command } = Object(input) as Record<string, unknown>;
+  if (tool === 'read_file') return [[output.replace(/^\d+\t/gm, ''), String(path)]];
+  if (tool === 'search') {
+    return output.split(/\n(?!\d+[:-])/).map((file) => [file.replace(/^\d+[:-]/gm, ''), file.split('\n', 1)[0]]);
+  }
+  const named = typeof command === 'string' ? command.split(/[\s'"]+/) : [];
+  return [[output, named.find((word) => kindOfFile(word) === 'configuration')]];
+}
+
+/** Documents for the ledger branch are masked as they are written. A project's files must stay as they are. */
+export async function withDocumentsMasked(
+  edits: Edits,
+  content: HashedBlobs,
+  seen: () => Promise<string[]>,
+): Promise<Edits> {
+  const masked = Object.entries(edits).map(async ([path, edit]) => {
+    if (!path.startsWith(TRACKING) || !edit.blob || (await content.get(edit.blob)).includes(0)) return [path, edit];
+    const text = await content.text(edit.blob);
+    const safe = maskAll(text, await seen());
+    return [path, safe === text ? edit : { ...edit, blob: await content.put(safe) }];
+  });
+  return Object.fromEntries(await Promise.all(masked));
+}
