@@ -1,7 +1,6 @@
 import { posix } from 'node:path';
 import ignore, { type Ignore } from 'ignore';
-import { foldersAbove } from '../core/folders';
-import { isTameGlob } from './paths';
+import { foldersAbove, isTameGlob } from '../core/folders';
 import { rawOf } from './text';
 
 // What a repository's `.gitattributes` and `.gitignore` files say of a path. Git matches bytes and not characters, so

@@ -1,5 +1,6 @@
 import { posix } from 'node:path';
 import picomatch from 'picomatch';
+import { isTameGlob } from '../core/folders';
 import { TRACKING } from '../core/roster/roles';
 import { Refusal } from './refusal';
 
@@ -57,12 +58,6 @@ export function repoPath(typed: string): string {
 
 export function isUnder(path: string, folder: string): boolean {
   return folder === '' || path.startsWith(`${folder}/`);
-}
-
-/** Globs become backtracking expressions, whose time grows as a power of the number of stars in one name. */
-export function isTameGlob(glob: string): boolean {
-  const stars = (part: string): number => part.match(/\*+/g)?.length ?? 0;
-  return glob.length <= 500 && stars(glob) <= 8 && glob.split(/[/,]/).every((part) => stars(part) <= 3);
 }
 
 /** As in git: a glob with no slash matches a file's name at any depth. */

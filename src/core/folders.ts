@@ -4,3 +4,9 @@ export function foldersAbove(path: string): string[] {
   for (let end = path.indexOf('/'); end !== -1; end = path.indexOf('/', end + 1)) folders.push(path.slice(0, end));
   return folders;
 }
+
+/** Globs become backtracking expressions, whose time grows as a power of the number of stars in one name. */
+export function isTameGlob(glob: string): boolean {
+  const stars = (part: string): number => part.match(/\*+/g)?.length ?? 0;
+  return glob.length <= 500 && stars(glob) <= 8 && glob.split(/[/,]/).every((part) => stars(part) <= 3);
+}

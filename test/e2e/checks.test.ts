@@ -215,6 +215,6 @@ test('a change to a workflow is not pushed unasked', async () => {
   world.script = finishing({ developer: ({ step }) => (step ? undefined : write) });
   const job = await world.issue();
   await job.start();
-  expect((await job.gate()).detail).toContain('The change touches .github/.');
+  expect((await job.gate()).detail).toContainEqual(expect.stringMatching(/^It changes what CI runs.*: \.github\//));
   expect(await job.head(job.branch)).toBeUndefined();
 });

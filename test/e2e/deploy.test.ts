@@ -5,6 +5,7 @@ import { bubblewrap } from '../../src/adapters/sandbox/bubblewrap';
 import { actionsOf } from '../../src/core/run/deliveries';
 import { openGate } from '../../src/core/run/state';
 import { stepIdOf } from '../../src/core/run/steps';
+import { performAction } from '../../src/service/actions/perform-action';
 import { applyDeployment } from '../../src/service/azure/deploy';
 import { contentOf } from '../../src/service/blobs';
 import { load } from '../../src/service/journal';
@@ -109,7 +110,7 @@ test.each(['autopilot', 'interactive'])(
     const [work] = actionsOf(run, 'deploy-apply');
     expect(await applyDeployment({ services: services(), run, work })).toMatchObject({ resources: 1 });
     const other = { ...work, input: { ...work.input, preview: { ...work.input.preview, hash: 'f'.repeat(64) } } };
-    await expect(applyDeployment({ services: services(), run, work: other })).rejects.toThrow(/No person has approved/);
+    expect((await performAction(services(), run, other, work.id)).block.cause).toContain('this exact deployment');
     expect(arm.puts()).toHaveLength(1);
   },
 );

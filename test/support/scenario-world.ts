@@ -7,6 +7,7 @@ import type { Team } from '../../src/core/roster/roles';
 import { matchRoutes, namedInputs } from '../../src/core/roster/routing';
 import { buildTeam, changeTeam } from '../../src/core/roster/team';
 import { deliversInProject, projectEdits, rootOf } from '../../src/core/run/artifacts';
+import { heldBack } from '../../src/core/run/clearance';
 import type { Command } from '../../src/core/run/commands';
 import { demandOf } from '../../src/core/run/stages/preflight-demand';
 import { roundOf } from '../../src/core/run/stages/preflight-round';
@@ -59,7 +60,7 @@ const catalog = loadCatalog({});
 const deployment = { defaultModel: 'claude-sonnet-5', tiers: {}, available: ['claude-sonnet-5'] };
 
 /** What code would answer, by the kind of action. A new action needs one entry here. */
-const ACTIONS: Record<string, (world: World, run: Run, input) => object> = {
+const ACTIONS: Record<string, (world: World, run: Run, input, work) => object> = {
   survey(world, run) {
     const { text, trigger } = currentTurn(run).request;
     const { team, files } = world;
@@ -93,9 +94,9 @@ const ACTIONS: Record<string, (world: World, run: Run, input) => object> = {
     const { demand, slot = '' } = demandOf(run, now, input);
     return roundOf(run, slot, forecast(run, demand, { catalog, deployment, observed: [], now }));
   },
-  diff(_, run) {
-    const edits = projectEdits(run.edits);
-    return { blob: JSON.stringify(edits), files: Object.keys(edits).map((path) => ({ path, added: 1, removed: 0 })) };
+  diff(_, __, ___, { edits }) {
+    const files = Object.keys(edits).map((path) => ({ path, added: 1, removed: 0 }));
+    return { blob: JSON.stringify(edits), files, secrets: [] };
   },
   deliver: (_, run) => ({
     branch: branchOf(run),
@@ -149,9 +150,11 @@ export class World {
   /** The command that performing this work would report. */
   perform(run: Run, work: Work): Command {
     if (work.kind === 'dispatch') return this.reply(run, work);
+    const block = heldBack(run, work);
+    if (block) return { type: 'block', work: work.id, step: stepIdOf(work), block };
     const [usual, given] = [ACTIONS[work.action], this.givens.actions?.[work.action]];
     if (!usual && !given) throw new Error(`Add the action ${work.action} to ACTIONS in scenario-world.ts.`);
-    const result = { ...usual?.(this, run, work.input), ...given?.(work, run) };
+    const result = { ...usual?.(this, run, work.input, work), ...given?.(work, run) };
     return { type: 'acted', work: work.id, step: stepIdOf(work), result };
   }
 

@@ -1,8 +1,8 @@
 import { posix } from 'node:path';
 import ignore, { type Ignore } from 'ignore';
-import { isTameGlob, pathFault } from '../../agent/paths';
+import { pathFault } from '../../agent/paths';
 import { textOf } from '../../agent/text';
-import { foldersAbove } from '../../core/folders';
+import { foldersAbove, isTameGlob } from '../../core/folders';
 import type { FileChange, FileMode, Snapshot } from '../../service/ports/repository';
 
 /** Made by common tools, and wanted in no pull request even if the repository forgot to ignore them. */

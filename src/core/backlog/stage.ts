@@ -3,6 +3,7 @@ import { choose } from '../run/stages/ask';
 import type { Done } from '../run/stages/delegate';
 import type { Course } from '../run/stages/route';
 import type { Ending } from '../run/state';
+import { aboutBatch } from '../run/subjects';
 import type { BacklogActions, Preview } from './actions';
 import { targetLabel } from './settings';
 
@@ -51,6 +52,7 @@ export function* applyBacklog(flow: Flow): Progress<Ending> {
     const gate = yield* flow.gate(flow.key('final', `${name}-gate`), {
       kind: 'impactful-action',
       stage: 'implement',
+      about: [aboutBatch(found)],
       awaiting: `Write ${found.writes} item(s) to ${targetLabel(found.target)}?`,
       detail: [...lines, 'The approval covers this one batch. Nothing is rolled back.'],
       attachment: { label: 'Backlog preview', format: 'markdown', blob: found.preview },

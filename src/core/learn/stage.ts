@@ -2,6 +2,7 @@ import type { Flow, Progress } from '../run/flow';
 import { choose, requireRole } from '../run/stages/ask';
 import { delegate } from '../run/stages/delegate';
 import { setUp } from '../run/stages/set-up';
+import { aboutLearning } from '../run/subjects';
 import { type LearnTarget, type LearnWish, type Lesson, type Sanitised, typedLesson } from './lesson';
 import { saysSomething } from './sanitise';
 
@@ -30,6 +31,7 @@ export function* learn(flow: Flow, wish: LearnWish): Progress<never> {
   yield* flow.gate(flow.key('final', 'learn-gate'), {
     kind: 'impactful-action',
     stage: 'final',
+    about: [aboutLearning(push)],
     awaiting: `Open a pull request on ${push.repository} with this learning?`,
     detail: [
       `One row, ${push.id}, is added to ${path} on the new branch ${push.branch}. Nothing else is sent.`,

@@ -1,6 +1,7 @@
 import type { Verb } from '../run/gates';
 import type { Actor } from '../run/people';
 import type { RepoRef } from '../run/source';
+import type { Request } from '../run/state';
 import { type Approver, type Policy, sameId, samePerson } from './policy';
 
 export interface Attempt {
@@ -10,12 +11,14 @@ export interface Attempt {
   verb: Verb;
   /** Without it, a run counts as local when it was asked for at the command line. */
   repo?: RepoRef;
+  /** At a push gate, the requests that led to the change. */
+  pushOf?: Request[];
 }
 
 const MAX_NAMED = 10;
 
 /** Why this person may not give this answer, in words meant for them. It names no Entra id, so it can be logged. */
-export function refusalFor({ policy, actor, requester, verb, repo }: Attempt): string | undefined {
+export function refusalFor({ policy, actor, requester, verb, repo, pushOf = [] }: Attempt): string | undefined {
   if (actor.channel === 'timer') return 'Only a person can answer a gate.';
   const local = repo ? repo.kind === 'git' : requester.channel === 'cli';
   if (actor.channel === 'cli' && local) return undefined;
@@ -25,7 +28,21 @@ export function refusalFor({ policy, actor, requester, verb, repo }: Attempt): s
 
   const approves = verb === 'approve' || verb === 'approve-all';
   const refusal = accessRefusal(policy.approvers, actor);
-  return refusal ?? (approves && !policy.selfApproval ? selfRefusal(policy.approvers, actor, requester) : undefined);
+  if (refusal || !approves) return refusal;
+  if (pushOf.some((request) => isOutsidersOwn(policy.approvers, actor, request))) {
+    return 'A push runs CI with its secrets, so without write access you cannot approve one that may follow from your own words. Ask another approver.';
+  }
+  return policy.selfApproval ? undefined : selfRefusal(policy.approvers, actor, requester);
+}
+
+/** Whether the request holds words of this person, who is not known to have write access. */
+function isOutsidersOwn(approvers: Approver[], actor: Actor, { trusted, by, outsiders = [] }: Request): boolean {
+  if (trusted || actor.writer) return false;
+  const ids = idsOf(actor, approvers);
+  return (
+    outsiders.some((login) => sameId(login, ids.github)) ||
+    (!by.writer && selfRefusal(approvers, actor, by) !== undefined)
+  );
 }
 
 function accessRefusal(approvers: Approver[], actor: Actor): string | undefined {

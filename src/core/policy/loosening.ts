@@ -90,6 +90,7 @@ const POLICY = section<Policy>({
   approvers,
   selfApproval: turnedOn,
   gates: section({ plan: turnedOff, push: turnedOff }),
+  protectedPaths: loses,
   requiredRoles: loses,
   reminderHours: raised(),
   expiryHours: raised(),

@@ -23,6 +23,8 @@ export interface Policy {
   selfApproval: boolean;
   /** Gates that fire on every run. */
   gates: { plan: boolean; push: boolean };
+  /** A push that changes one of these waits at a gate. In the syntax of `.gitignore`. */
+  protectedPaths: string[];
   /** Roles that no edit of the team can remove. Those outside the spine sit on every council. */
   requiredRoles: string[];
   /** Hours between reminders of an open gate. */
@@ -55,6 +57,7 @@ export const DEFAULT_POLICY: Policy = {
   approvers: [],
   selfApproval: true,
   gates: { plan: false, push: false },
+  protectedPaths: [],
   requiredRoles: [],
   runBudget: fromUsd(10),
   monthlyBudget: fromUsd(500),

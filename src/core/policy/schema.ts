@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { TRACKERS } from '../backlog/settings';
+import { isTameGlob } from '../folders';
 import { LEARNINGS } from '../learn/settings';
 import { AZURE, MCP_SERVERS } from './outside';
 import { type Approver, GUID, MAX_COMMAND_SECONDS, samePerson } from './policy';
@@ -63,12 +64,24 @@ const building = {
   memoryMb: whole(64, 65_536, 'megabytes').describe('The most memory that one command may use'),
 };
 
+// A pattern that git would read as a comment, an exception or plain braces would protect nothing, in silence.
+const protectedPath = z
+  .string({ error: 'must list paths such as infra/ or *.bicep' })
+  .trim()
+  .overwrite((text) => text.replaceAll('\\', '/').replace(/^\.\//, '/'))
+  .regex(/^(?![!#]|\/$)[^{}\n]{1,300}$/, 'must list paths such as infra/ or *.bicep, one each, with no !, # or braces')
+  .refine(isTameGlob, 'has too many stars: use at most 3 in one name, and 8 in all');
+
 const rules = {
   selfApproval: flag('Whether the person who asked for a run may approve it'),
   gates: section({
     plan: flag('Ask before any plan is carried out'),
     push: flag('Ask before any branch is pushed'),
   }),
+  protectedPaths: z
+    .array(protectedPath)
+    .max(200)
+    .describe('Ask before pushing a change to these paths, written as in .gitignore'),
   requiredRoles: z
     .array(
       z

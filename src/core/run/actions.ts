@@ -40,6 +40,12 @@ export interface Survey {
 export interface Diff {
   blob: Hash;
   files: { path: string; added: number; removed: number }[];
+  /** The files that gain what looks like a secret. Absent from a diff of format 1, which was not searched. */
+  secrets?: string[];
+  /** The files whose content, before or after, is that of a CI pipeline. */
+  pipelines?: string[];
+  /** The files that the approved plan does not name, where a person approved one. */
+  unplanned?: string[];
 }
 
 export interface Delivery {
@@ -83,7 +89,8 @@ export interface Actions extends LearnActions, BacklogActions {
   models: { input: { mode: ModelRouting; wish?: string; shown?: Record<string, string> }; result: ModelsFound };
   /** The input is the dispatch that waits for the round. */
   preflight: { input: Pick<Order, 'stage' | 'duty' | 'member' | 'escalated'>; result: Round };
-  diff: { input: Record<string, never>; result: Diff };
+  /** A sub-squad's diff holds its own files, unless it is to be `whole`. */
+  diff: { input: { whole?: true }; result: Diff };
   deliver: { input: { summary: string }; result: Delivery };
   checks: { input: { commit: string }; result: ChecksResult };
   /** Rewrites the pull request's description. */

@@ -1,9 +1,10 @@
 import { refusalFor } from '../policy/authority';
 import { answerWith } from './answer-text';
+import { isPushGate } from './change';
 import type { AnswerCommand } from './commands';
 import type { Flow } from './flow';
 import { type Answer, type Gate, type Stage, verbLogged } from './gates';
-import { openGate, workIn } from './state';
+import { isUncleared, openGate, workIn } from './state';
 import { between } from './time';
 
 /** Anyone can comment on a public issue, so strangers must not be able to grow a journal without end. */
@@ -19,12 +20,14 @@ export function decideAnswer(flow: Flow, command: AnswerCommand): string | undef
   const { by, policy, eventId } = command;
   const { repo } = flow.run;
   if (eventId && flow.run.seen.includes(eventId)) return undefined;
+  const gate = openGate(flow.run);
   const unauthorised = refusalFor({
     policy,
     actor: by,
     requester: flow.turn.request.by,
     verb: command.answer.verb,
     repo,
+    pushOf: gate && isPushGate(gate) ? flow.run.turns.map(({ request }) => request) : undefined,
   });
   if (unauthorised) {
     if (flow.run.refusedAnswers.length >= MAX_LOGGED_REFUSALS) return unauthorised;
@@ -82,7 +85,7 @@ function takePolicy(flow: Flow, { policy }: AnswerCommand): void {
 function resume(flow: Flow, { ceiling }: AnswerCommand): void {
   if (ceiling) flow.emit({ type: 'ceiling-set', ceiling: ceiling === 'unset' ? undefined : ceiling });
   for (const work of openGate(flow.run) ? [] : workIn(flow.run, 'blocked')) {
-    if (work.block?.kind !== 'question') flow.emit({ type: 'work-unblocked', work: work.id });
+    if (work.block?.kind !== 'question' && !isUncleared(work)) flow.emit({ type: 'work-unblocked', work: work.id });
   }
   for (const view of ['ledger', 'channels'] as const) {
     const { version, memory, at, failures } = flow.run.views[view];

@@ -40,7 +40,8 @@ export type RunEvent =
   | { type: 'work-blocked'; work: string; block: Block }
   | { type: 'work-unblocked'; work: string; answer?: string }
   | { type: 'decision-recorded'; key: string; decision: Decision }
-  | { type: 'gate-opened'; key: string; content: GateContent; hash: Hash }
+  /** `about` is absent from a gate of format 1. */
+  | { type: 'gate-opened'; key: string; content: GateContent; hash: Hash; about?: string[] }
   | { type: 'gate-reminded' }
   | { type: 'gate-fell-back'; gate: string; fallback: Fallback }
   /** `by` is absent when the gate expired. */

@@ -1,5 +1,13 @@
-import type { Finding } from '../roster/results';
+import type { Finding, ResultOf } from '../roster/results';
 
 export function findingLine({ severity, text, file, line }: Finding): string {
   return `${severity}: ${text}${file ? ` (${file}${line ? `:${line}` : ''})` : ''}`;
+}
+
+export function isSerious({ severity }: Finding): boolean {
+  return severity === 'Critical' || severity === 'High';
+}
+
+export function failsReview({ verdict, findings }: ResultOf<'review'>): boolean {
+  return verdict === 'Fail' || findings.some(isSerious);
 }

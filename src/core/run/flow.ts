@@ -8,7 +8,7 @@ import type { ActionKind, Actions, Survey } from './actions';
 import { artifactPath, ledgerRootOf } from './artifacts';
 import type { RunEvent } from './events';
 import { fold } from './fold';
-import { type Gate, type GateContent, STAGES, type Stage } from './gates';
+import { type Asked, type Gate, type GateContent, isPassed, STAGES, type Stage } from './gates';
 import { currentTurn, type Dispatch, type Ending, modeOf, type Order, type Run, type Turn } from './state';
 
 /** A part of the pipeline. It yields where it has to wait, and is never resumed: the next pass starts from the top. */
@@ -24,7 +24,11 @@ export type ClosedGate = Gate & Required<Pick<Gate, 'closed'>>;
 export class Flow {
   readonly events: RunEvent[] = [];
   /** The first gate that this pass reached. It opens once no work is running. */
-  wanted?: { key: string; content: GateContent };
+  wanted?: { key: string; content: GateContent; about: string[] };
+  /** The finished dispatches that this pass has come through. */
+  passed: Dispatch[] = [];
+  /** The keys of the unfinished actions that this pass waits for. */
+  awaited: string[] = [];
   /** The turn's notes, each with the stage that it reopens. */
   revisions: { note: string; stage: Stage }[] = [];
   /** The sub-squad whose stages are being passed, in a turn that spans several. */
@@ -32,6 +36,8 @@ export class Flow {
   /** The sub-squad that needs a person. Until it has had one, no other starts a role. */
   pausedFor?: string;
   private partEnding?: Ending;
+  /** The keys of the dispatches just before this point, which a gate here is about unless it says otherwise. */
+  private latest: string[] = [];
 
   constructor(
     public run: Run,
@@ -83,6 +89,11 @@ export class Flow {
     return this.part ? `t${this.turn.number}.0:setup:${name}` : this.key('setup', name);
   }
 
+  /** Forgets the last pass. */
+  rewind(pausedFor?: string): void {
+    Object.assign(this, { wanted: undefined, revisions: [], passed: [], awaited: [], latest: [], pausedFor });
+  }
+
   emit(...events: RunEvent[]): void {
     for (const event of events) {
       this.events.push(event);
@@ -105,7 +116,10 @@ export class Flow {
         artifact: artifactPath(seenFrom(this.run, key), order, this.now),
       });
     }
-    return work?.state === 'finished' ? (work as Dispatch) : yield* this.wait();
+    if (work?.kind !== 'dispatch' || work.state !== 'finished') return yield* this.wait();
+    this.passed.push(work);
+    if (order.duty !== 'triage') this.latest = [key];
+    return work;
   }
 
   *act<Kind extends ActionKind>(
@@ -117,16 +131,24 @@ export class Flow {
     const key = this.key(stage, name);
     const work = this.run.work[key];
     if (!work) this.emit({ type: 'action-started', work: key, stage, action, input });
-    return work?.kind === 'action' && work.result ? (work.result as Actions[Kind]['result']) : yield* this.wait();
+    if (work?.kind === 'action' && work.result) return work.result as Actions[Kind]['result'];
+    this.awaited.push(key);
+    return yield* this.wait();
   }
 
-  /** Returns only once a person has let the run through. A stop or a note never does. */
-  *gate(key: string, content: GateContent): Progress<ClosedGate> {
+  /** Returns only once a person has let the run through, on all that the gate is now about. */
+  *gate(key: string, { about: given, ...content }: Asked): Progress<ClosedGate> {
+    // A choice settles what is to be done next, and approves nothing that came before it.
+    const about = given ?? (content.kind === 'choice' || content.kind === 'init' ? [] : this.latest);
     const gate = this.run.gates.findLast((each) => each.key === key);
-    if (gate?.closed?.by && ['approve', 'approve-all', 'answer'].includes(gate.closed.answer.verb)) {
-      return gate as ClosedGate;
+    if (gate && isPassed(gate)) {
+      if (about.every((subject) => gate.about.includes(subject))) return gate as ClosedGate;
+      content.detail = [
+        `The work has changed since gate ${gate.id} was approved, so it is asked again.`,
+        ...content.detail,
+      ];
     }
-    this.wanted ??= { key, content };
+    this.wanted ??= { key, content, about };
     return yield* this.wait();
   }
 
@@ -150,16 +172,24 @@ export class Flow {
   /** Passes `stages` as one sub-squad, under its own notes. Where they would end the turn as done, they end only its part. */
   *within<T>(part: Part, revisions: Flow['revisions'], stages: Progress<T>): Progress<T | Ending> {
     if (this.turn.ending) return yield* this.wait();
-    const outer = this.revisions;
-    Object.assign(this, { part, revisions, partEnding: undefined });
+    const outer = { revisions: this.revisions, latest: this.latest };
+    Object.assign(this, { part, revisions, latest: [], partEnding: undefined });
     const step = stages.next();
-    Object.assign(this, { part: undefined, revisions: outer });
+    Object.assign(this, { part: undefined, ...outer });
     return step.done ? step.value : (this.partEnding ?? (yield* this.wait()));
   }
 
   /** Starts all the parts, and goes on when the last has finished. */
   *all<T>(parts: Progress<T>[]): Progress<T[]> {
-    const steps = parts.map((part) => part.next());
+    const before = this.latest;
+    const after = new Set(parts.length ? [] : before);
+    const steps = parts.map((part) => {
+      this.latest = before;
+      const step = part.next();
+      for (const key of this.latest) after.add(key);
+      return step;
+    });
+    this.latest = [...after];
     return steps.every((step) => step.done) ? steps.map((step) => step.value as T) : yield* this.wait();
   }
 }

@@ -1,4 +1,5 @@
-import { getsFinding } from './artifacts';
+import { editsFor } from '../federation/parts';
+import { getsFinding, projectEdits } from './artifacts';
 import type { RunEvent } from './events';
 import type { Block, Dispatch, Run, Work } from './state';
 
@@ -13,7 +14,7 @@ const WAITING: Record<Block['kind'], string> = {
 /** The part of the fold that follows dispatches and actions from start to end. */
 export function foldWork(run: Run, event: RunEvent, at: string): Partial<Run> {
   const put = (work: Work): Partial<Run> => ({ work: { ...run.work, [work.id]: work } });
-  const begun = { turn: run.turns.length, startedAt: at, state: 'running', failures: 0 } as const;
+  const begun = { turn: run.turns.length, startedAt: at, begun: run.version, state: 'running', failures: 0 } as const;
   switch (event.type) {
     case 'role-dispatched':
       return put({
@@ -42,12 +43,17 @@ export function foldWork(run: Run, event: RunEvent, at: string): Partial<Run> {
         stage: event.stage,
         action: event.action,
         input: event.input,
+        ...(event.action === 'diff' && {
+          edits: projectEdits('whole' in event.input ? run.edits : editsFor(run, event.work)),
+        }),
       });
     case 'turn-ended':
       return { work: Object.fromEntries(Object.values(run.work).map((work) => [work.id, cancelled(work, at)])) };
     default: {
       const work = run.work[event.type === 'call-metered' ? event.call.work : 'work' in event ? event.work : ''];
-      return work ? put(work.kind === 'dispatch' ? dispatchAfter(work, event, at) : anyWorkAfter(work, event)) : {};
+      return work
+        ? put(work.kind === 'dispatch' ? dispatchAfter(work, event, at, run.version) : anyWorkAfter(work, event))
+        : {};
     }
   }
 }
@@ -67,7 +73,7 @@ function anyWorkAfter<W extends Work>(work: W, event: RunEvent): W {
   }
 }
 
-function dispatchAfter(before: Dispatch, event: RunEvent, at: string): Dispatch {
+function dispatchAfter(before: Dispatch, event: RunEvent, at: string, version: number): Dispatch {
   const work = anyWorkAfter(before, event);
   switch (event.type) {
     case 'call-metered': {
@@ -81,6 +87,7 @@ function dispatchAfter(before: Dispatch, event: RunEvent, at: string): Dispatch 
         ...FRESH,
         exchanges: [...work.exchanges, effects.exchange],
         wrote: [...new Set([...work.wrote, ...Object.keys(effects.edits)])],
+        wroteAt: Object.keys(projectEdits(effects.edits)).length ? version : work.wroteAt,
         commands: [...work.commands, ...effects.commands],
         attempted: [...work.attempted, ...effects.attempted],
         refusals: [...work.refusals, ...effects.refusals],

@@ -1,6 +1,7 @@
 import { WAITS_FOR_HOLDS } from '../cost/limits';
 import { followingMoves } from '../federation/moves';
 import { TRACKING } from '../roster/roles';
+import { aboutOldGate } from '../stored/old-gates';
 import type { Delivery, Survey } from './actions';
 import { leavesFile } from './artifacts';
 import type { RunEvent } from './events';
@@ -98,8 +99,8 @@ function changesOf(run: Run, event: RunEvent, at: string): Partial<Run> {
     case 'decision-recorded':
       return { decisions: { ...run.decisions, [event.key]: { ...event.decision, at } } };
     case 'gate-opened': {
-      const { content, key, hash } = event;
-      const gate = { ...content, id: `g${run.gates.length + 1}`, key, hash, openedAt: at, reminders: 0 };
+      const { content, key, hash, about = aboutOldGate(run, key, content) } = event;
+      const gate = { ...content, id: `g${run.gates.length + 1}`, key, hash, about, openedAt: at, reminders: 0 };
       // A new gate does not wait out the back-off of one channel that failed before it.
       const channels = { ...run.views.channels, failures: 0, notBefore: undefined };
       return { gates: [...run.gates, gate], views: { ...run.views, channels } };

@@ -78,6 +78,15 @@ export interface GateContent {
   decisionRef?: string;
 }
 
+/** A gate as a stage asks for it. */
+export interface Asked extends GateContent {
+  /**
+   * Names what an approval covers, and never its wording: a change, an action, or dispatches by their keys. Once it
+   * names anything that was not approved, the gate opens again. By default it is the dispatches just before the gate.
+   */
+  about?: string[];
+}
+
 /** A channel that could not take a gate, and where people were told of it instead. */
 export interface Fallback {
   channel: string;
@@ -90,6 +99,8 @@ export interface Gate extends GateContent {
   id: string;
   /** Where in the pipeline it stands. */
   key: string;
+  /** What an approval of it covers. See `Asked`. */
+  about: string[];
   /** Covers all of the content, the attachment included. */
   hash: Hash;
   openedAt: string;
@@ -98,6 +109,11 @@ export interface Gate extends GateContent {
   fallbacks?: (Fallback & { at: string })[];
   /** Absent while the gate is open. `by` is absent when it expired. */
   closed?: { answer: Answer; by?: Actor; at: string };
+}
+
+/** Whether a person let the run through. A stop, a note or an expiry never does. */
+export function isPassed({ closed }: Gate): boolean {
+  return closed?.by !== undefined && ['approve', 'approve-all', 'answer'].includes(closed.answer.verb);
 }
 
 /** The name that notifications give a gate. */

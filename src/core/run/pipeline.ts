@@ -12,7 +12,7 @@ import { attachmentOf, type Done, summaryOf } from './stages/delegate';
 import { deliver } from './stages/deliver';
 import { discovery } from './stages/discovery';
 import { type Built, federate } from './stages/federate';
-import { implement } from './stages/implement';
+import { aboutWork, implement } from './stages/implement';
 import { type Grounds, intake } from './stages/intake';
 import { reviewCorrections } from './stages/ledger-review';
 import { chooseModels } from './stages/models';
@@ -22,6 +22,7 @@ import { review, reviewLine } from './stages/review';
 import { placeNotes, route } from './stages/route';
 import { setUp } from './stages/set-up';
 import { validate } from './stages/validate';
+import { surprisesIn } from './surprises';
 
 /** The order of a turn. A stage takes the results that it needs as arguments, so it cannot run without them. */
 export function* pipeline(flow: Flow): Progress<never> {
@@ -66,6 +67,7 @@ function* stages(flow: Flow, given: Grounds): Progress<Built> {
   if (seated && flow.mode !== 'interactive') ({ build, council: seated } = yield* validate(flow, build, seated));
   yield* stepGate(flow, {
     stage: 'implement',
+    about: aboutWork(build),
     awaiting: 'The work is built. Send it to review?',
     detail: [...build.records.map((record) => summaryOf(flow.run, record)), diffLine(build.diff)],
     attachment: diffAttachment(build.diff) ?? (build.records[0] && attachmentOf(flow.run, build.records[0])),
@@ -74,8 +76,9 @@ function* stages(flow: Flow, given: Grounds): Progress<Built> {
   const reviewed = yield* review(flow, build, 'review');
   yield* stepGate(flow, {
     stage: 'review',
+    about: aboutWork(reviewed),
     awaiting: reviewed.diff.files.length ? 'Commit this change to its own branch?' : 'Accept the work?',
-    detail: [reviewLine(reviewed), diffLine(reviewed.diff)],
+    detail: [...surprisesIn(reviewed.diff), reviewLine(reviewed), diffLine(reviewed.diff)],
     findings: reviewed.review?.fields.findings,
     attachment: diffAttachment(reviewed.diff) ?? (reviewed.review && attachmentOf(flow.run, reviewed.review)),
   });

@@ -1,11 +1,12 @@
 import { squadOfKey } from '../federation/parts';
 import { sha256 } from '../hash';
 import { publicText } from './artifacts';
+import { heldBack } from './clearance';
 import type { Flow } from './flow';
 import type { GateContent } from './gates';
 import { pipeline } from './pipeline';
 import { recordAbandonedDiscovery } from './stages/discovery';
-import { type Block, openGate, PIPELINE, type Run, type Work, workIn } from './state';
+import { type Action, type Block, isUncleared, openGate, PIPELINE, type Run, type Work, workIn } from './state';
 
 /** Moves a run on until it has work running, a gate open or nothing left to do. */
 export function settle(flow: Flow): void {
@@ -18,17 +19,19 @@ export function settle(flow: Flow): void {
     }
     pass(flow);
     if (flow.turn.ending) continue;
+    const uncleared = clearAwaited(flow);
     // Safe work is finished first, so a person is never asked while the thing they judge is still changing.
     if (workIn(flow.run, 'running').length) return;
-    const [blocked] = workIn(flow.run, 'blocked');
-    const gate = blocked ? { key: blocked.id, content: gateFor(flow.run, blocked) } : (flow.wanted as Flow['wanted']);
+    // What an action lacks is most likely the very gate that the pipeline wants.
+    const blocked = firstBlocked(flow.run) ?? (flow.wanted ? undefined : uncleared);
+    const gate = blocked ? { key: blocked.id, content: gateFor(flow.run, blocked), about: [] } : flow.wanted;
     if (!gate) throw new Error('The pipeline waits for nothing.');
     const squad = squadOfKey(gate.key);
     const content = squad
       ? { ...gate.content, awaiting: `Sub-squad ${squad}: ${gate.content.awaiting}` }
       : gate.content;
     const hash = sha256(JSON.stringify([flow.run.id, flow.run.gates.length, content]));
-    flow.emit({ type: 'gate-opened', key: gate.key, content, hash });
+    flow.emit({ type: 'gate-opened', key: gate.key, content, hash, about: gate.about });
   }
 }
 
@@ -36,13 +39,25 @@ export function settle(flow: Flow): void {
 function pass(flow: Flow, pausedFor?: string): void {
   const { run } = flow;
   const emitted = flow.events.length;
-  Object.assign(flow, { wanted: undefined, revisions: [], pausedFor });
+  flow.rewind(pausedFor);
   pipeline(flow).next();
-  const waiting = squadOfKey(workIn(flow.run, 'blocked')[0]?.id ?? flow.wanted?.key ?? '');
+  const waiting = squadOfKey(firstBlocked(flow.run)?.id ?? flow.wanted?.key ?? '');
   if (pausedFor || !waiting || flow.events.length === emitted) return;
   flow.run = run;
   flow.events.length = emitted;
   pass(flow, waiting);
+}
+
+function firstBlocked(run: Run): Work | undefined {
+  return workIn(run, 'blocked').find((work) => !isUncleared(work));
+}
+
+/** Lets an action go on that was held back, if it now has all that it lacked. Gives one that still has not. */
+function clearAwaited(flow: Flow): Work | undefined {
+  const work = flow.awaited.map((key) => flow.run.work[key] as Action).find(isUncleared);
+  if (!work || heldBack(flow.run, work)) return work;
+  flow.emit({ type: 'work-unblocked', work: work.id });
+  return undefined;
 }
 
 function startTurn(flow: Flow): void {

@@ -36,6 +36,8 @@ export interface Request {
   by: Actor;
   /** False when the text holds words of someone without write access. */
   trusted: boolean;
+  /** The logins of such people, where they are not the one who asked. */
+  outsiders?: string[];
   /** Given by a caller who may send the request again. A second one with this key is ignored. */
   key?: string;
   /** The tenant's times for a gate, which hold until a survey has read the whole policy. */
@@ -128,7 +130,8 @@ export type Limit = 'cost-ceiling' | 'run-budget' | 'monthly-budget' | 'tenant-p
 export type Block =
   | { kind: 'question'; question: string; options?: string[] }
   | { kind: 'budget'; limit: Limit; lines: string[] }
-  | { kind: 'failure'; cause: string; badInput?: boolean };
+  /** With `uncleared`, the action lacks a review or an approval, and goes on by itself once it has them. */
+  | { kind: 'failure'; cause: string; badInput?: boolean; uncleared?: boolean };
 
 export interface Retry {
   /** Failures in a row. */
@@ -142,6 +145,8 @@ interface WorkBase extends Retry {
   turn: number;
   stage: Stage;
   startedAt: string;
+  /** The run's version when it started. */
+  begun: number;
   state: 'running' | 'blocked' | 'finished' | 'cancelled';
   block?: Block;
 }
@@ -163,6 +168,8 @@ export interface Dispatch extends WorkBase {
   /** How often the provider refused its prompt as too long. */
   overflows: number;
   wrote: string[];
+  /** The run's version when it last changed a project file. */
+  wroteAt?: number;
   commands: ObservedCommand[];
   attempted: ImpactfulAction[];
   refusals: string[];
@@ -176,6 +183,8 @@ export interface Action<Kind extends ActionKind = ActionKind> extends WorkBase {
   kind: 'action';
   action: Kind;
   input: Actions[Kind]['input'];
+  /** For a diff, the project files that it is of. */
+  edits?: Edits;
   result?: Actions[Kind]['result'];
 }
 
@@ -251,6 +260,10 @@ export function dispatchesOf(run: Run): Dispatch[] {
 
 export function workIn(run: Run, state: Work['state']): Work[] {
   return Object.values(run.work).filter((work) => work.state === state);
+}
+
+export function isUncleared({ block }: Work): boolean {
+  return block?.kind === 'failure' && block.uncleared === true;
 }
 
 export function branchOf(run: RunIdentity & Pick<Run, 'survey'>): string {

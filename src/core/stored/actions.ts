@@ -27,6 +27,9 @@ const diff = mirror<Diff>()(
   object({
     blob: text,
     files: list(object({ path: text, added: number, removed: number })),
+    secrets: texts.optional(),
+    pipelines: texts.optional(),
+    unplanned: texts.optional(),
   }),
 );
 
@@ -118,7 +121,7 @@ export const actions = mirror<Actions>()(
       }),
     }),
     preflight: object({ input: order.pick({ stage: true, duty: true, member: true, escalated: true }), result: round }),
-    diff: object({ input: nothing, result: diff }),
+    diff: object({ input: object({ whole: is(true).optional() }), result: diff }),
     deliver: object({ input: object({ summary: text }), result: delivery }),
     checks: object({
       input: object({ commit: text }),

@@ -17,6 +17,7 @@ export const policy = mirror<Policy>()(
     approvers: list(object({ github: text.optional(), entra: text.optional(), mustWrite: is(true).optional() })),
     selfApproval: flag,
     gates: object({ plan: flag, push: flag }),
+    protectedPaths: texts,
     requiredRoles: texts,
     reminderHours: number.optional(),
     expiryHours: number.optional(),

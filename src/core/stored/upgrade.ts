@@ -34,5 +34,9 @@ function fromFormat1(event: Old): Old {
 
 function policyFromFormat1(policy: Old): Old {
   // A sandbox that was allowed no network fetches nothing either.
-  return { ...policy, sandbox: { ...policy.sandbox, fetch: policy.sandbox.setupNetwork, hosts: [], feeds: [] } };
+  return {
+    ...policy,
+    protectedPaths: [],
+    sandbox: { ...policy.sandbox, fetch: policy.sandbox.setupNetwork, hosts: [], feeds: [] },
+  };
 }

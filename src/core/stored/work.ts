@@ -96,7 +96,7 @@ export const block = mirror<Block>()(
       limit: oneOf('cost-ceiling', 'run-budget', 'monthly-budget', 'tenant-paused'),
       lines: texts,
     }),
-    object({ kind: is('failure'), cause: text, badInput: flag.optional() }),
+    object({ kind: is('failure'), cause: text, badInput: flag.optional(), uncleared: flag.optional() }),
   ]),
 );
 

@@ -1,15 +1,59 @@
 import { diffOf } from '../../agent/diff';
-import { editsFor } from '../../core/federation/parts';
-import { currentTurn, surveyOf } from '../../core/run/state';
-import { contentOf } from '../blobs';
+import type { Diff } from '../../core/run/actions';
+import { isYaml, readsAsPipeline } from '../../core/run/push-reasons';
+import { currentTurn, type Run, surveyOf } from '../../core/run/state';
+import { approvedPlans, pathsOutside } from '../../core/run/surprises';
+import type { Edits } from '../../core/run/work';
+import { decodeText } from '../../core/text/decode';
+import { mask } from '../../core/text/outgoing';
+import { contentOf, type HashedBlobs } from '../blobs';
+import type { Snapshot } from '../ports/repository';
 import type { Performer } from './action';
 import { subjectDiff } from './subject-diff';
 
-export const diff: Performer<'diff'> = async ({ services, repository, run, work }) => {
+/** The diff is of the edits that the action began with, since those are what a review or an approval of it covers. */
+export const diff: Performer<'diff'> = async ({ services, repository, run, work: { edits = {} } }) => {
   const content = contentOf(services.store, run.tenant);
   const { subject } = currentTurn(run).request;
-  const { patch, files } = subject
-    ? await subjectDiff(repository, subject)
-    : await diffOf(repository.snapshot(surveyOf(run).base.commit), editsFor(run, work.id), content);
-  return { blob: await content.put(patch), files: files.map(({ path, added, removed }) => ({ path, added, removed })) };
+  const base = repository.snapshot(surveyOf(run).base.commit);
+  const { patch, files } = subject ? await subjectDiff(repository, subject) : await diffOf(base, edits, content);
+  const taken: Diff = {
+    blob: await content.put(patch),
+    files: files.map(({ path, added, removed }) => ({ path, added, removed })),
+  };
+  if (subject) return taken;
+  const paths = files.map(({ path }) => path);
+  return {
+    ...taken,
+    secrets: secretsIn(patch, paths),
+    pipelines: await pipelinesAmong(paths, base, edits, content),
+    unplanned: await unplannedAmong(paths, run, content),
+  };
 };
+
+function secretsIn(patch: string, paths: string[]): string[] {
+  const parts = patch.split(/^diff --git /m).slice(1);
+  return paths.filter((_, at) => {
+    const added = (parts[at]?.match(/^\+(?!\+\+ ).*/gm) ?? []).map((line) => line.slice(1)).join('\n');
+    return mask(added) !== added;
+  });
+}
+
+async function pipelinesAmong(paths: string[], base: Snapshot, edits: Edits, content: HashedBlobs): Promise<string[]> {
+  const found: string[] = [];
+  for (const path of paths.filter(isYaml)) {
+    const blob = edits[path]?.blob;
+    const versions = [await base.read(path), blob ? await content.get(blob) : undefined];
+    if (versions.some((bytes) => bytes && readsAsPipeline(decodeText(bytes)))) found.push(path);
+  }
+  return found;
+}
+
+/** A plan names a file in its report, or in the lines that its gate showed. */
+async function unplannedAmong(paths: string[], run: Run, content: HashedBlobs): Promise<string[] | undefined> {
+  const plans = approvedPlans(run);
+  if (!plans.length) return undefined;
+  const reports = await Promise.all(plans.map(({ report }) => content.text(report)));
+  const lines = plans.flatMap(({ fields }) => [fields.summary, ...fields.deliverables.map(({ what }) => what)]);
+  return pathsOutside([...reports, ...lines].join('\n'), paths);
+}

@@ -1,4 +1,5 @@
 import type { ActionKind } from '../../core/run/actions';
+import { heldBack } from '../../core/run/clearance';
 import type { Command } from '../../core/run/commands';
 import type { Action, Run } from '../../core/run/state';
 import { applyDeployment, previewDeployment } from '../azure/deploy';
@@ -49,6 +50,8 @@ export async function performAction<Kind extends ActionKind>(
   work: Action<Kind>,
   step: string,
 ): Promise<Command> {
+  const block = heldBack(run, work);
+  if (block) return { type: 'block', work: work.id, step, block };
   const performer: Performer<Kind> = PERFORMERS[work.action];
   const result = await performer({ services, repository: await services.repository(run.repo), run, work });
   if (result instanceof NotYet) return { type: 'postpone', work: work.id, step, ms: result.lookAgainMs };

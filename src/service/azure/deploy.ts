@@ -1,8 +1,7 @@
 import { NeedsPerson } from '../../core/errors';
 import { type Hash, sha256 } from '../../core/hash';
 import type { DeployTarget } from '../../core/policy/outside';
-import { type Applied, type Faults, fingerprintLine, type Previewed } from '../../core/run/deployment';
-import { currentTurn } from '../../core/run/state';
+import type { Applied, Faults, Previewed } from '../../core/run/deployment';
 import { between, MINUTE } from '../../core/run/time';
 import { decodeText } from '../../core/text/decode';
 import { type ActionContext, NotYet, type Performer } from '../actions/action';
@@ -40,13 +39,7 @@ export const previewDeployment: Performer<'deploy-preview'> = async (context) =>
 /** The what-if is made again in the step that applies, so no wait or pause can come between the two. */
 export const applyDeployment: Performer<'deploy-apply'> = async (context) => {
   const { services, run, work } = context;
-  const { preview, gate: gateId } = work.input;
-  const gate = run.gates.find(({ id }) => id === gateId);
-  const isApproved =
-    gate?.closed?.by && gate.closed.answer.verb === 'approve' && gate.detail.includes(fingerprintLine(preview));
-  if (!isApproved || currentTurn(run).request.trigger) {
-    throw new NeedsPerson('No person has approved this exact deployment. Stop this run, and ask again.');
-  }
+  const { preview } = work.input;
   const access = await accessOf(context);
   const { deployer, target, name } = access;
   const progress = async (): Promise<Applied | NotYet | undefined> => {

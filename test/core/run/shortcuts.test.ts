@@ -6,7 +6,7 @@ import { given } from '../../support/scenario';
 
 const files = { 'docs/prd.md': 'v1' };
 
-test("approve-all at an earlier gate does not push an outsider's change unseen", () => {
+test("approve-all at an earlier gate does not push an outsider's change, or one to CI, unseen", () => {
   const atPush = (trusted) =>
     given({ github: true, policy: { gates: { plan: true, push: false } }, says: { build: { writes: ['.github/a'] } } })
       .label('Fix the date', { trusted })
@@ -18,7 +18,7 @@ test("approve-all at an earlier gate does not push an outsider's change unseen",
     [],
   ]);
   expect(run.approve().actions('deliver')).toHaveLength(1);
-  expect(atPush(true).ending.status).toBe('done');
+  expect(atPush(true).gate.detail[0]).toContain('what CI runs');
 });
 
 test('P21 an unattended run has its inputs checked once a person lends it the validator, and adds no role', () => {

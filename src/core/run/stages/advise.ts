@@ -36,6 +36,7 @@ export function* advise(flow: Flow, course: Course): Progress<Done[]> {
   if (course.until === 'advice' && advice[0]) {
     yield* stepGate(flow, {
       stage: 'research',
+      about: advice.map(({ work }) => work.id),
       awaiting: 'Accept these findings?',
       detail: advice.map((done) => `${done.member.role}: ${summaryOf(flow.run, done)}`),
       attachment: attachmentOf(flow.run, advice[0]),

@@ -1,9 +1,9 @@
 import type { Member } from '../../roster/roles';
 import type { TeamChange } from '../../roster/team';
 import type { ClosedGate, Flow, Progress } from '../flow';
-import type { Choice, GateContent, Stage, Verb } from '../gates';
+import type { Asked, Choice, Stage, Verb } from '../gates';
 
-type Question = Omit<GateContent, 'kind' | 'verbs'>;
+type Question = Omit<Asked, 'kind' | 'verbs'>;
 
 export const APPROVAL_VERBS: Verb[] = ['approve', 'approve-all', 'changes', 'stop'];
 
@@ -39,8 +39,13 @@ export function* choose(
   key: string,
   question: Question & { choices: Choice[] },
 ): Progress<{ ids: string[]; by: string }> {
-  const { closed } = yield* flow.gate(key, { ...question, kind: 'choice', verbs: ['approve', 'answer', 'stop'] });
-  const ids = closed.answer.verb === 'answer' ? closed.answer.text.split(',') : [question.choices[0]?.id ?? ''];
+  // The first of the choices that the person was shown, whatever order a later release gives them.
+  const { closed, choices } = yield* flow.gate(key, {
+    ...question,
+    kind: 'choice',
+    verbs: ['approve', 'answer', 'stop'],
+  });
+  const ids = closed.answer.verb === 'answer' ? closed.answer.text.split(',') : [choices?.[0]?.id ?? ''];
   return { ids, by: closed.by?.name ?? '' };
 }
 

@@ -4,6 +4,8 @@ import { raiseLargerWork } from '../../watch/larger-work';
 import { publicText } from '../artifacts';
 import type { Flow, Progress } from '../flow';
 import type { Run } from '../state';
+import { aboutStep } from '../subjects';
+import { surprisesIn } from '../surprises';
 import { testLines } from '../testing';
 import { APPROVAL_VERBS, impactfulGate } from './ask';
 import { diffAttachment, diffLine } from './changes';
@@ -11,7 +13,7 @@ import type { Council } from './council';
 import { attachmentOf, summaryOf } from './delegate';
 import type { Delivered } from './deliver';
 import { deploy } from './deploy';
-import { latestRecords } from './implement';
+import { aboutWork, latestRecords } from './implement';
 import { reviewLine } from './review';
 import { publicIssueLines } from './verdict';
 
@@ -27,7 +29,13 @@ export function* conclude(
   const open = council ? publicIssueLines(flow.run, [...council.verdict.blocking, ...council.verdict.conditions]) : [];
   const built = bySquad ?? records.map((record) => `${record.member.role}: ${summaryOf(flow.run, record)}`);
   const tests = testLines(flow.run);
-  const lines = [...built, diffLine(work.diff), ...(bySquad ? [] : [reviewLine(work)]), ...tests];
+  const lines = [
+    ...surprisesIn(work.diff),
+    ...built,
+    diffLine(work.diff),
+    ...(bySquad ? [] : [reviewLine(work)]),
+    ...tests,
+  ];
   const decisionRef = flow.record(flow.key('final', 'outcome'), {
     kind: 'Final Outcome',
     fields: [
@@ -54,6 +62,7 @@ export function* conclude(
   if (flow.mode !== 'interactive') {
     yield* flow.gate(flow.key('final', 'gate'), {
       kind: 'final',
+      about: aboutWork(work),
       stage: 'final',
       awaiting: 'Accept the outcome?',
       detail: [
@@ -78,6 +87,7 @@ export function* conclude(
 function* release(flow: Flow, action: ImpactfulAction, name: string): Progress<string> {
   const question = {
     stage: 'implement' as const,
+    about: [aboutStep(action)],
     awaiting: `Approve this ${describe(action)}?`,
     detail: ['The approval covers this one action.'],
   };

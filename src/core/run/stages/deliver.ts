@@ -1,11 +1,15 @@
 import type { ChecksResult, Delivery } from '../actions';
+import { aboutChange, unconfirmedPaths } from '../change';
 import type { Flow, Progress } from '../flow';
-import { branchOf } from '../state';
-import { APPROVAL_VERBS, impactfulGate, riskGate } from './ask';
-import { diffAttachment, diffLine } from './changes';
+import type { Asked } from '../gates';
+import { pushReasons } from '../push-reasons';
+import { branchOf, isUncleared } from '../state';
+import { surprisesIn } from '../surprises';
+import { APPROVAL_VERBS, riskGate } from './ask';
+import { changedSince, diffAttachment, diffLine } from './changes';
 import { summaryOf } from './delegate';
 import { fix, latestRecords } from './implement';
-import { type Reviewed, review, reviewLine } from './review';
+import { caughtUp, type Reviewed, review, reviewLine } from './review';
 
 const MAX_REPAIRS = 2;
 
@@ -22,23 +26,28 @@ export function* deliver(flow: Flow, reviewed: Reviewed, again = ''): Progress<D
   let build = reviewed;
   let delivery: Delivery | undefined;
   for (let repairs = 0; ; repairs++) {
+    const nameOf = namesOfPush(flow, again, repairs);
+    const push = flow.run.work[flow.key('final', nameOf('push'))];
+    const pushed = push?.state === 'finished';
+    // What has been pushed is past reviewing, but the stages that led to it are gone through again on every pass.
+    if (!pushed || flow.run.work[flow.key('implement', `${nameOf('push')}-late1-diff`)]) {
+      build = yield* caughtUp(flow, build, nameOf('push'), { whole: true, now: push && isUncleared(push) });
+    }
     // With nothing left to change, a commit is still due if it undoes an earlier one.
-    const committed =
-      Object.keys(flow.run.delivery?.edits ?? {}).length || flow.run.work[flow.key('final', `${again}push${repairs}`)];
+    const committed = Object.keys(flow.run.delivery?.edits ?? {}).length || push;
     if (!build.diff.files.length && !committed) return { ...build, delivery };
-    yield* pushGate(flow, build, `${again}push${repairs}-gate`);
+    if (!pushed) yield* askToPush(flow, build, nameOf('push'));
     const summary = latestRecords(build).map((record) => summaryOf(flow.run, record));
-    delivery = yield* flow.act('final', `${again}push${repairs}`, 'deliver', { summary: summary.join('\n') });
+    delivery = yield* flow.act('final', nameOf('push'), 'deliver', { summary: summary.join('\n') });
     if (!delivery.expectsChecks) return { ...build, delivery };
 
-    const checks: ChecksResult = yield* flow.act('final', `${again}checks${repairs}`, 'checks', {
-      commit: delivery.commit,
-    });
-    yield* flow.act('final', `${again}describe${repairs}`, 'describe', {});
+    const checks: ChecksResult = yield* flow.act('final', nameOf('checks'), 'checks', { commit: delivery.commit });
+    yield* flow.act('final', nameOf('describe'), 'describe', {});
     if (checks.state !== 'failed') return { ...build, delivery };
     if (repairs === MAX_REPAIRS) {
       yield* riskGate(flow, flow.key('final', `${again}checks-risk`), {
         stage: 'review',
+        about: [aboutChange(build.diff)],
         awaiting: `The checks still fail after ${MAX_REPAIRS} repairs. Leave the pull request as it is?`,
         detail: [`Failing: ${checks.names.join(', ')}`],
       });
@@ -49,38 +58,45 @@ export function* deliver(flow: Flow, reviewed: Reviewed, again = ''): Progress<D
       exhibits: checks.log ? [{ label: 'From the failing logs', blob: checks.log }] : [],
     });
     build = yield* review(flow, repaired, `${again}repair${repairs + 1}-review`);
-    if (flow.mode !== 'interactive') continue;
-    yield* flow.gate(flow.key('final', `${again}repair${repairs + 1}-step`), {
-      kind: 'step',
-      stage: 'review',
-      awaiting: 'Commit this repair of the failing checks?',
-      detail: [reviewLine(build), diffLine(build.diff)],
-      findings: build.review?.fields.findings,
-      attachment: diffAttachment(build.diff),
-      verbs: APPROVAL_VERBS,
-    });
+    const step = `${again}repair${repairs + 1}-step`;
+    if (flow.mode === 'interactive') yield* askToCommit(flow, build, step, 'Commit this repair of the failing checks?');
   }
 }
 
-/** A push runs the repository's CI with its secrets, so some pushes need a person. */
-function* pushGate(flow: Flow, build: Reviewed, name: string): Progress {
-  const { run, survey } = flow;
-  const hosted = run.repo.kind === 'github';
-  const fromOutsider = hosted && run.turns.some(({ request }) => !request.trusted);
-  const reasons = [
-    survey.policy.gates.push && 'Policy requires approval of every push.',
-    fromOutsider && 'The request holds text from someone without write access, and a push runs CI with its secrets.',
-    hosted && build.diff.files.some(({ path }) => /^\.github\//i.test(path)) && 'The change touches .github/.',
-  ].filter((reason) => typeof reason === 'string');
+/** The names of one push and of what follows it. A stage that a release adds before it makes a further one due. */
+function namesOfPush(flow: Flow, again: string, repairs: number): (action: string) => string {
+  for (let round = 1; ; round++) {
+    const nameOf = (action: string): string => `${again}${action}${repairs}${round > 1 ? `-${round}` : ''}`;
+    const push = flow.run.work[flow.key('final', nameOf('push'))];
+    if (push?.state !== 'finished' || !changedSince(flow, push.begun, true)) return nameOf;
+  }
+}
+
+function* askToCommit(flow: Flow, build: Reviewed, name: string, awaiting: string): Progress {
+  yield* flow.gate(flow.key('final', name), { ...shown(build), kind: 'step', stage: 'review', awaiting });
+}
+
+/** No `/approve-all` passes these gates: it was given before this diff, or these reasons, had been shown. */
+function* askToPush(flow: Flow, build: Reviewed, name: string): Progress {
+  if (flow.mode === 'interactive' && unconfirmedPaths(flow.run, build.diff.edits).length) {
+    yield* askToCommit(flow, build, `${name}-step`, 'Files have changed since your last yes. Commit this change?');
+  }
+  const reasons = pushReasons(flow.run, build.diff);
   if (!reasons.length) return;
-  const question = {
-    stage: 'implement' as const,
-    awaiting: `Push this change to ${branchOf(run)}?`,
-    detail: [...reasons, diffLine(build.diff), reviewLine(build)],
+  yield* flow.gate(flow.key('final', `${name}-gate`), {
+    ...shown(build, reasons),
+    kind: 'impactful-action',
+    stage: 'implement',
+    awaiting: `Push this change to ${branchOf(flow.run)}?`,
+  });
+}
+
+function shown(build: Reviewed, reasons: string[] = []): Omit<Asked, 'kind' | 'stage' | 'awaiting'> {
+  return {
+    about: [aboutChange(build.diff)],
+    detail: [...reasons, ...surprisesIn(build.diff), diffLine(build.diff), reviewLine(build)],
     findings: build.review?.fields.findings,
     attachment: diffAttachment(build.diff),
+    verbs: APPROVAL_VERBS,
   };
-  // An earlier `/approve-all` was given before this diff existed, and an outsider's words may have shaped it.
-  const always = survey.policy.gates.push || fromOutsider;
-  yield* impactfulGate(flow, flow.key('final', name), question, always);
 }

@@ -1,8 +1,11 @@
+import { aboutChange } from '../change';
 import { type Applied, fingerprintLine, type Preview, type Proposal } from '../deployment';
 import type { Flow, Progress } from '../flow';
-import { currentDiff, diffLine } from './changes';
+import { aboutDeployment } from '../subjects';
+import { diffLine } from './changes';
 import { delegate } from './delegate';
 import { type Delivered, deliver } from './deliver';
+import { withDiff } from './implement';
 import { review, reviewLine } from './review';
 
 const MAX_REPAIRS = 2;
@@ -63,6 +66,7 @@ function* approval(flow: Flow, name: string, subject: string, preview: Preview, 
   const { id } = yield* flow.gate(flow.key('final', name), {
     kind: 'impactful-action',
     stage: 'implement',
+    about: [aboutDeployment(preview)],
     awaiting: `Deploy ${subject}?`,
     detail: [...preview.lines, ...remarks, fingerprintLine(preview)],
     ...((preview.denied || preview.destructive) && { risk: 'High' }),
@@ -90,9 +94,9 @@ function* repair(
     reads: work.grounds.reads,
     points: [...work.grounds.points, { title: `Why deploying ${subject} failed`, items: faults }],
   });
-  const diff = yield* currentDiff(flow, 'implement', `${name}-fix`);
-  if (done.fields.blocked || diff.blob === work.diff.blob) return undefined;
-  const reviewed = yield* review(flow, { ...work, records: [...work.records, done], diff }, `${name}-review`);
+  const build = yield* withDiff(flow, { ...work, records: [...work.records, done] }, `${name}-fix`);
+  if (done.fields.blocked || aboutChange(build.diff) === aboutChange(work.diff)) return undefined;
+  const reviewed = yield* review(flow, build, `${name}-review`);
   return yield* deliver(flow, reviewed, `${name}-`);
 }
 

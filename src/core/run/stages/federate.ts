@@ -116,7 +116,7 @@ function* concludeAll(flow: Flow, results: Map<Part, Built | Ending>): Progress<
   const delivered = yield* flow.within(last, flow.revisions, deliver(flow, whole));
   if ('status' in delivered) return yield* flow.end(delivered);
   const repaired = delivered.records.length > whole.records.length;
-  const diff = repaired ? yield* currentDiff(flow, 'final', 'repaired') : whole.diff;
+  const diff = repaired ? yield* currentDiff(flow, 'final', 'repaired') : delivered.diff;
   const records = [...builders.slice(0, -1).flatMap(([, { reviewed }]) => reviewed.records), ...delivered.records];
   const failed = builders.slice(0, -1).find(([, { reviewed }]) => reviewed.review?.fields.verdict === 'Fail');
   const review = failed?.[1].reviewed.review ?? delivered.review;

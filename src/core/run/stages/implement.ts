@@ -1,7 +1,7 @@
 import type { Section } from '../../ledger/entries';
 import type { Member } from '../../roster/roles';
-import type { Diff } from '../actions';
 import { publicText } from '../artifacts';
+import { aboutChange, type Change } from '../change';
 import type { Flow, Progress } from '../flow';
 import { dispatchesOf, type Order } from '../state';
 import { absentRoles, offerRoles, requireRole, requireRoles, riskGate } from './ask';
@@ -12,13 +12,15 @@ import type { Grounds } from './intake';
 import type { Course } from './route';
 import { issueLines } from './verdict';
 
+const SECRETS = '-secrets';
+
 /** The work as it stands, and what it was built from. */
 export interface Build {
   /** What every owner and reviewer is handed. */
   grounds: Grounds;
   /** Every build and fix, oldest first. */
   records: Done<'build'>[];
-  diff: Diff;
+  diff: Change;
 }
 
 export function* implement(
@@ -40,7 +42,17 @@ export function* implement(
     });
     records.push(...(yield* flow.all(parts)));
   }
-  return { grounds, records, diff: yield* currentDiff(flow, 'implement', 'build') };
+  return yield* withDiff(flow, { grounds, records }, 'build');
+}
+
+/** The work with its diff. A file that has gained a secret goes back to its owner once; after that the push waits. */
+export function* withDiff(flow: Flow, work: Omit<Build, 'diff'> & Partial<Build>, name: string): Progress<Build> {
+  const build = { ...work, diff: yield* currentDiff(flow, 'implement', name) };
+  const files = build.diff.secrets?.filter((path) => !work.diff?.secrets?.includes(path)) ?? [];
+  // An owner who only moves a secret from file to file is not asked again and again.
+  if (!files.length || name.endsWith(SECRETS)) return build;
+  const title = 'These files hold what looks like a secret. Read it from a setting, or use a plain placeholder';
+  return yield* fix(flow, build, name + SECRETS, { point: { title, items: files }, files });
 }
 
 /** Sends the work back to the owners of the files named, or to all owners, one after another. */
@@ -68,7 +80,12 @@ export function* fix(
       }),
     );
   }
-  return { ...build, records, diff: yield* currentDiff(flow, 'implement', name) };
+  return yield* withDiff(flow, { ...build, records }, name);
+}
+
+/** What a gate on the work is about: its files or, where it changed none, its owners' reports. */
+export function aboutWork(build: Build): string[] {
+  return [aboutChange(build.diff), ...(build.diff.files.length ? [] : latestRecords(build).map(({ work }) => work.id))];
 }
 
 /** The latest record of each owner. */

@@ -1,7 +1,10 @@
 import type { Finding } from '../../roster/results';
-import { findingLine } from '../findings';
+import { projectEdits } from '../artifacts';
+import { pathsBeyond, unreviewedPaths } from '../change';
+import { failsReview, findingLine, isSerious } from '../findings';
 import type { Flow, Progress } from '../flow';
 import { riskGate } from './ask';
+import { changedSince, currentDiff } from './changes';
 import { attachmentOf, type Done, delegate } from './delegate';
 import { type Build, fix, latestRecords } from './implement';
 
@@ -13,11 +16,41 @@ export interface Reviewed extends Build {
 }
 
 export function seriousFindings(review: Done<'review'>): Finding[] {
-  return review.fields.findings.filter(({ severity }) => severity === 'Critical' || severity === 'High');
+  return review.fields.findings.filter(isSerious);
 }
 
 /** The tester reviews; serious findings go back to their owner twice at most, and then a person decides. */
-export function* review(flow: Flow, first: Build, name: string): Progress<Reviewed> {
+export function* review(flow: Flow, build: Build, name: string): Progress<Reviewed> {
+  return yield* caughtUp(flow, yield* cycles(flow, build, name), name, {});
+}
+
+/**
+ * The work, with a diff and a review of its files as they are at this point. Mostly it has both. It lacks them when a
+ * tester wrote a file, when a sub-squad wrote one and built nothing, or when a release has added a stage meanwhile.
+ * `whole` asks for all sub-squads' files, and `now` for the files as they are whoever changed them.
+ */
+export function* caughtUp(
+  flow: Flow,
+  given: Reviewed,
+  name: string,
+  { whole = false, now = false },
+): Progress<Reviewed> {
+  const isReviewed = ({ diff }: Build): boolean =>
+    !flow.member('tester') || !unreviewedPaths(flow.run, diff.edits, flow.passed).length;
+  const isCurrent = ({ diff }: Build): boolean =>
+    !changedSince(flow, diff.takenAt, whole) &&
+    (!whole || (diff.whole && diff.secrets !== undefined)) &&
+    (!now || !pathsBeyond(projectEdits(flow.run.edits), [diff.edits]).length);
+  let build = given;
+  for (let round = 1; ; round++) {
+    const late = `${name}-late${round}`;
+    if (!flow.run.work[flow.key('implement', `${late}-diff`)] && isCurrent(build) && isReviewed(build)) return build;
+    build = { ...build, diff: yield* currentDiff(flow, 'implement', late, whole) };
+    if (!isReviewed(build)) build = yield* cycles(flow, build, `${late}-review`, true);
+  }
+}
+
+function* cycles(flow: Flow, first: Build, name: string, readOnly?: true): Progress<Reviewed> {
   const member = flow.member('tester');
   if (!member) return first;
   let build = first;
@@ -28,13 +61,14 @@ export function* review(flow: Flow, first: Build, name: string): Progress<Review
       stage: 'review',
       duty: 'review',
       result: 'review',
+      readOnly,
       reads: [...build.grounds.reads, ...latestRecords(build).map(({ path }) => path)],
       points: [...build.grounds.points, { title: 'Findings of the last review', items: previous }],
       exhibits: [{ label: 'The change', blob: build.diff.blob }],
     });
-    const { verdict, findings, summary } = done.fields;
+    const { findings, summary } = done.fields;
     const serious = seriousFindings(done);
-    if (verdict !== 'Fail' && !serious.length) return { ...build, review: done };
+    if (!failsReview(done.fields)) return { ...build, review: done };
     if (fixes === MAX_FIXES) {
       yield* riskGate(flow, flow.key('review', `${name}-risk`), {
         stage: 'review',

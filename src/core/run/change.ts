@@ -1,0 +1,81 @@
+import { squadOfKey } from '../federation/parts';
+import type { Diff } from './actions';
+import { actionsOf } from './deliveries';
+import { type Gate, isPassed } from './gates';
+import { type Action, currentTurn, type Dispatch, type Run } from './state';
+import { fingerprintOf } from './testing';
+import type { Edits } from './work';
+
+// Reviews and approvals are of bytes. The text of a diff cannot stand for them: it says only that two binary files
+// differ, and it hides secrets. So each diff is kept with the edits that it was made from, and those are compared.
+
+/** A diff, with what it stands for. */
+export interface Change extends Diff {
+  edits: Edits;
+  /** False if it holds the files of one sub-squad alone. */
+  whole: boolean;
+  /** The run's version when it was taken. */
+  takenAt: number;
+}
+
+const CHANGE = 'change:';
+
+/** Undefined until the action has finished. */
+export function changeOf({ id, input, result, edits = {}, begun }: Action<'diff'>): Change | undefined {
+  return result && { ...result, edits, whole: input.whole === true || !squadOfKey(id), takenAt: begun };
+}
+
+/** The diffs of the current turn, oldest first. */
+export function diffsOf(run: Run): Change[] {
+  const { number } = currentTurn(run);
+  return actionsOf(run, 'diff').flatMap((action) => (action.turn === number && changeOf(action)) || []);
+}
+
+/** How a gate names a change: by each file's path, bytes and mode, deletions included. */
+export function aboutChange({ edits }: Pick<Change, 'edits'>): string {
+  return CHANGE + fingerprintOf(edits);
+}
+
+export function isPushGate({ kind, about }: Gate): boolean {
+  return kind === 'impactful-action' && about.some((each) => each.startsWith(CHANGE));
+}
+
+/** The gates of the current turn that a person let through, and that were about this. */
+export function approvalsOf(run: Run, subject: string): Gate[] {
+  const turn = `t${currentTurn(run).number}.`;
+  return run.gates.filter((gate) => gate.key.startsWith(turn) && isPassed(gate) && gate.about.includes(subject));
+}
+
+/** The paths whose edit is in none of the others, byte for byte and mode for mode. */
+export function pathsBeyond(edits: Edits, others: Edits[]): string[] {
+  return Object.entries(edits)
+    .filter(
+      ([path, { blob, mode }]) =>
+        !others.some((each) => Object.hasOwn(each, path) && each[path]?.blob === blob && each[path]?.mode === mode),
+    )
+    .map(([path]) => path);
+}
+
+export function isReview({ order, outcome }: Dispatch): boolean {
+  return order.duty === 'review' && outcome !== undefined && 'report' in outcome;
+}
+
+/** The paths that none of these dispatches reviewed as they now are. */
+export function unreviewedPaths(run: Run, edits: Edits, among: Dispatch[]): string[] {
+  const changes = diffsOf(run);
+  const shownTo = ({ begun, order }: Dispatch): Edits =>
+    changes.findLast(({ takenAt, blob }) => takenAt < begun && order.exhibits?.some((each) => each.blob === blob))
+      ?.edits ?? {};
+  return pathsBeyond(edits, among.filter(isReview).map(shownTo));
+}
+
+/** The paths that nobody agreed to commit as they now are, at the steps of an interactive turn. */
+export function unconfirmedPaths(run: Run, edits: Edits): string[] {
+  const confirmed = diffsOf(run).filter((change) =>
+    approvalsOf(run, aboutChange(change)).some(({ kind, stage }) => kind === 'step' && stage === 'review'),
+  );
+  return pathsBeyond(
+    edits,
+    confirmed.map((change) => change.edits),
+  );
+}

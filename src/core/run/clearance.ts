@@ -1,0 +1,87 @@
+import { squadOfKey, teamOf } from '../federation/parts';
+import { readResult } from '../stored/results';
+import type { ActionKind, Actions } from './actions';
+import { projectEdits } from './artifacts';
+import { aboutChange, approvalsOf, diffsOf, isPushGate, isReview, unconfirmedPaths, unreviewedPaths } from './change';
+import { failsReview } from './findings';
+import { pushReasons } from './push-reasons';
+import { type Action, type Block, currentTurn, dispatchesOf, modeOf, type Run } from './state';
+import { aboutBatch, aboutDeployment, aboutLearning, aboutStep } from './subjects';
+
+// The one check at the point of action. The stages ask for reviews and approvals in the right order, but a release
+// can change the stages while a run waits. This trusts no order: it compares what is about to leave the service with
+// what the journal shows to have been reviewed and approved.
+
+/** Says what the action lacks, if anything. */
+type Check<Kind extends ActionKind> = (run: Run, input: Actions[Kind]['input'], key: string) => string | undefined;
+
+/** It reads, or writes only the squad's own records and notices. */
+const harmless = (): undefined => undefined;
+
+const CHECKS: { [Kind in ActionKind]: Check<Kind> } = {
+  deliver: (run, _, key) => pushLacks(run, key),
+  'deploy-apply': (run, { preview }) => ownApprovalLacks(run, aboutDeployment(preview), 'deployment'),
+  'backlog-write': (run, input) => ownApprovalLacks(run, aboutBatch(input), 'batch'),
+  'learn-propose': (run, input) => ownApprovalLacks(run, aboutLearning(input), 'learning'),
+  release(run, input) {
+    const inAdvance = currentTurn(run).approvedAllBy && input.kind !== 'tracker-write';
+    return inAdvance || approvalsOf(run, aboutStep(input)).length ? undefined : 'no person has approved this step';
+  },
+  survey: harmless,
+  reshape: harmless,
+  'find-file': harmless,
+  'save-team': harmless,
+  models: harmless,
+  preflight: harmless,
+  diff: harmless,
+  checks: harmless,
+  describe: harmless,
+  'raise-issue': harmless,
+  'deploy-preview': harmless,
+  'backlog-preview': harmless,
+  'learn-sources': harmless,
+  sanitise: harmless,
+  'learn-draft': harmless,
+};
+
+/** Why an action must not be performed as the run now stands. It waits until the pipeline has got what it lacks. */
+export function heldBack<Kind extends ActionKind>(run: Run, { id, action, input }: Action<Kind>): Block | undefined {
+  const check: Check<Kind> = CHECKS[action];
+  const lack = check(run, input, id);
+  if (!lack) return undefined;
+  return {
+    kind: 'failure',
+    cause: `Nothing was sent, because ${lack}. Stop this run, and ask again.`,
+    uncleared: true,
+  };
+}
+
+/** An approval in advance does not count, and an unattended turn takes no such action at all. */
+function ownApprovalLacks(run: Run, subject: string, what: string): string | undefined {
+  const approved = approvalsOf(run, subject).some(({ closed }) => closed?.answer.verb === 'approve');
+  return approved && !currentTurn(run).request.trigger ? undefined : `no person has approved this exact ${what}`;
+}
+
+function pushLacks(run: Run, key: string): string | undefined {
+  const edits = projectEdits(run.edits);
+  const subject = aboutChange({ edits });
+  const change = diffsOf(run).findLast((each) => each.whole && each.secrets && aboutChange(each) === subject);
+  if (!change) return 'the files are not those of any diff that was taken';
+
+  const squad = squadOfKey(key);
+  if (teamOf(run, squad)?.members.some(({ role }) => role === 'tester')) {
+    const reviews = dispatchesOf(run).filter((work) => work.turn === run.turns.length && isReview(work));
+    const [unreviewed] = unreviewedPaths(run, edits, reviews);
+    if (unreviewed !== undefined) return `${unreviewed} was not reviewed as it now is`;
+    const last = reviews.findLast(({ id }) => squadOfKey(id) === squad);
+    const fields = last?.outcome && 'fields' in last.outcome && readResult('review', last.outcome.fields);
+    const overruled =
+      last && approvalsOf(run, last.id).some(({ kind, stage }) => kind === 'risk' && stage === 'review');
+    if (fields && failsReview(fields) && !overruled) return 'its review failed, and no person has accepted that';
+  }
+
+  const [unconfirmed] = modeOf(currentTurn(run)) === 'interactive' ? unconfirmedPaths(run, edits) : [];
+  if (unconfirmed !== undefined) return `no person has agreed to commit ${unconfirmed} as it now is`;
+  const approved = !pushReasons(run, change).length || approvalsOf(run, subject).some(isPushGate);
+  return approved ? undefined : 'no person has approved this exact push';
+}

@@ -1,0 +1,83 @@
+import ignore from 'ignore';
+import { followsWithheld } from './artifacts';
+import { type Change, pathsBeyond } from './change';
+import type { Run } from './state';
+
+const PATHS_NAMED = 10;
+
+/** Where CI systems, and hosts that build each branch, read what to run. In the syntax of `.gitignore`. */
+const CI_PATHS = [
+  // GitHub: workflows, and with them code owners and this service's own settings. An action can be anywhere.
+  '/.github/ action.yml action.yaml CODEOWNERS',
+  // Azure Pipelines. One under any other name is told by its content.
+  '*azure-pipeline*.yml *azure-pipeline*.yaml azure-pipelines/ .azure-pipelines/ .azuredevops/ .azdo/ .ado/ .pipelines/',
+  '*vsts-ci*.yml .vsts-*.yml .vsts/',
+  // GitLab, Bitbucket and the forges that copy GitHub's workflows.
+  '*.gitlab-ci.yml *.gitlab-ci.yaml .gitlab/ .gitlab-ci/ bitbucket-pipelines.yml .gitea/ .forgejo/ /.build.yml /.builds/',
+  // Servers.
+  'Jenkinsfile* *.jenkinsfile .jenkins/ jenkins-x*.yml .lighthouse/ .teamcity/ bamboo-specs/ *.gocd.yaml *.gopipeline.json',
+  '.zuul.yaml /zuul.yaml zuul.d/ .zuul.d/ .prow.yaml .prow/ .tekton/ .concourse/ screwdriver.yaml .taskcluster.yml',
+  '.drone.* .woodpecker/ .woodpecker.yml .woodpecker.yaml .vela.yml .vela.yaml .onedev-buildspec.yml .evergreen/',
+  // Services.
+  '.circleci/ /circle.yml .travis.yml .travis/ appveyor.yml .appveyor.yml .buildkite/ buildkite*.yml buildkite*.yaml',
+  'buildkite*.json .cirrus.yml .cirrus.star .semaphore/ codefresh*.yml codefresh*.yaml .codefresh/ .harness/ .buddy/ /buddy.yml',
+  'bitrise.yml .bitrise/ codemagic.yaml codemagic.yml codeship-*.yml wercker.yml .jfrog-pipelines/ .space.kts',
+  '.eas/workflows/ ci_scripts/ .rwx/ .depot/ .packit.yaml .packit.yml /.ci/',
+  // The clouds' builders, and hosts.
+  'buildspec*.yml buildspec*.yaml .codecatalyst/ amplify.yml amplify.yaml *cloudbuild*.yaml *cloudbuild*.yml *cloudbuild*.json',
+  'netlify.toml vercel.json .readthedocs.yml .readthedocs.yaml readthedocs.yml readthedocs.yaml',
+].flatMap((line) => line.split(' '));
+
+const ciPaths = ignore({ allowRelativePaths: true }).add(CI_PATHS);
+
+/** The top-level keys of a pipeline or of a template that one includes, and the resources of Tekton and Argo. */
+const PIPELINE =
+  /^\uFEFF?(?:["']?(?:stages|jobs|steps|trigger|pipelines)["']?[ \t]*:|extends:\s+template:|apiVersion:[ \t]*["']?tekton\.dev\/|kind:[ \t]*["']?(?:Cron|Cluster)?Workflow(?:Template)?\b)/m;
+
+export function isYaml(path: string): boolean {
+  return /\.ya?ml$/i.test(path);
+}
+
+/** Azure Pipelines, Concourse, Buildkite and Tekton run a YAML file of any name. */
+export function readsAsPipeline(yaml: string): boolean {
+  return PIPELINE.test(yaml);
+}
+
+/** Why this change may not be pushed without a person. A push runs the repository's CI, with its secrets. */
+export function pushReasons(run: Run, change: Change): string[] {
+  const { gates, protectedPaths = [] } = run.survey?.policy ?? {};
+  const paths = pushedPaths(run, change);
+  const isProtected = ignore({ allowRelativePaths: true }).add(protectedPaths);
+  const naming = (reason: string, test: (path: string) => boolean | undefined): string | false => {
+    const found = paths.filter(test);
+    return found.length > 0 && `${reason}: ${listed(found)}.`;
+  };
+  return [
+    gates?.push && 'Policy requires approval of every push.',
+    run.repo.kind === 'github' &&
+      run.turns.some(({ request }) => !request.trusted) &&
+      'The request holds text from someone without write access, and a push runs CI with its secrets.',
+    naming(
+      'It changes what CI runs, or who reviews',
+      (path) => ciPaths.ignores(path) || change.pipelines?.includes(path),
+    ),
+    naming('It changes paths that policy protects', (path) => isProtected.ignores(path)),
+    naming('It adds what looks like a secret, and a push cannot be taken back', (path) =>
+      change.secrets?.includes(path),
+    ),
+    followsWithheld(run) &&
+      'It was written after a finding that is withheld, and a push to a public repository may give that away.',
+  ].filter((reason) => typeof reason === 'string');
+}
+
+/** What differs from the branch as this run left it. A rename is a deletion and a new file, so both names are here. */
+function pushedPaths({ delivery }: Run, { edits, files }: Change): string[] {
+  const delivered = delivery?.edits ?? {};
+  const changed = new Set([...files.map(({ path }) => path), ...Object.keys(delivered)]);
+  return pathsBeyond(edits, [delivered]).filter((path) => changed.has(path));
+}
+
+export function listed(paths: string[]): string {
+  const more = paths.length - PATHS_NAMED;
+  return paths.slice(0, PATHS_NAMED).join(', ') + (more > 0 ? ` and ${more} more` : '');
+}

@@ -1,0 +1,27 @@
+import type { LearnActions } from '../learn/lesson';
+import type { ImpactfulAction } from '../roster/results';
+import type { Preview } from './deployment';
+
+// How a gate names the action that it approves. These names are stored, and none depends on the gate's wording.
+
+export function aboutDeployment({ target, payload, hash }: Preview): string {
+  return `deployment:${target.scope}:${payload}:${hash}`;
+}
+
+export function aboutBatch({ batch }: { batch: string }): string {
+  return `batch:${batch}`;
+}
+
+export function aboutLearning({
+  repository,
+  base,
+  branch,
+  path,
+  file,
+}: LearnActions['learn-propose']['input']): string {
+  return `learning:${repository}:${base.commit}:${branch}:${path}:${file}`;
+}
+
+export function aboutStep({ kind, what }: ImpactfulAction): string {
+  return `step:${kind}: ${what}`;
+}
