@@ -2,8 +2,7 @@ import { readdir, readFile } from 'node:fs/promises';
 import { join, relative, sep } from 'node:path';
 import type { LocalAccess } from '../../service/ports/repository';
 import { branchHead } from './branches';
-import { GitFailed, gitText } from './command';
-import { commitId } from './tree';
+import { mergedInto } from './merged';
 
 /** The plain files under a folder that `wanted` picks, by their path from it. Links in it are not followed. */
 export async function filesIn(folder: string, wanted: (path: string) => boolean): Promise<Map<string, Uint8Array>> {
@@ -26,18 +25,6 @@ export function localAccess(dir: string): LocalAccess {
   return {
     workingFiles: (folder, wanted) => filesIn(join(dir, folder), wanted),
     originHead: (branch) => branchHead(dir, branch, 'refs/remotes/origin'),
-    async mergedInto(branch, commits) {
-      const list = async (...args: string[]): Promise<Set<string>> => {
-        const input = `${commits.map(commitId).join('\n')}\n`;
-        return new Set((await gitText(dir, ['rev-list', '--ignore-missing', '--stdin', ...args], input)).split('\n'));
-      };
-      try {
-        const [stored, outside] = await Promise.all([list('--no-walk'), list(`^refs/heads/${branch}`)]);
-        return commits.filter((commit) => stored.has(commit) && !outside.has(commit));
-      } catch (error) {
-        if (error instanceof GitFailed) return [];
-        throw error;
-      }
-    },
+    mergedInto: (branch, commits) => mergedInto(dir, branch, commits),
   };
 }

@@ -50,7 +50,7 @@ export interface LocalAccess {
   workingFiles(folder: string, wanted: (path: string) => boolean): Promise<Map<string, Uint8Array>>;
   /** Where the branch stood on `origin` when that was last fetched. */
   originHead(branch: string): Promise<string | undefined>;
-  /** Those of the commits that are in the branch's history. None if it is gone. */
+  /** Those of the commits that were merged, squashed or rebased into the branch. None if it is gone. */
   mergedInto(branch: string, commits: string[]): Promise<string[]>;
 }
 
