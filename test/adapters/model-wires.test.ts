@@ -6,7 +6,7 @@ import { connectModels } from '../../src/adapters/model/models';
 import { modelSettings } from '../../src/adapters/model/settings';
 import { NeedsPerson, Transient } from '../../src/core/errors';
 import { listenOnLoopback } from '../../src/host/loopback';
-import { LostReply, PromptTooLong } from '../../src/service/ports/model';
+import { chargeFor, LostReply, PromptTooLong } from '../../src/service/ports/model';
 
 const mock = new LLMock({ host: '127.0.0.1', port: 0, logLevel: 'silent' });
 let sent = [];
@@ -21,9 +21,9 @@ const relay = createServer(async (incoming, response) => {
   sent.push({ url, headers, body: JSON.parse(body) });
   request(mock.url + url.replace('/anthropic', ''), { method, headers }, async (reply) => {
     const answer = JSON.parse(await text(reply));
-    amend?.(answer);
+    const amended = amend?.(answer) ?? answer;
     const { 'content-length': _, ...kept } = reply.headers;
-    response.writeHead(reply.statusCode, kept).end(JSON.stringify(answer));
+    response.writeHead(reply.statusCode, kept).end(JSON.stringify(amended));
   }).end(body);
 });
 
@@ -170,6 +170,69 @@ describe.each([
     await expect(call()).rejects.toThrow(kind);
   });
 
+  test.each([
+    [{ error: { code: 429, message: 'Slow down' } }, Transient, 'error 429 (Slow down). Try again'],
+    [{ error: { code: '502', message: 'Upstream is down' } }, Transient, 'Upstream is down'],
+    [{ error: { code: 402, message: 'Top up' } }, NeedsPerson, '(Top up). Add credit'],
+    [{ error: { type: 'insufficient_quota', message: 'No credit' } }, NeedsPerson, 'Add credit'],
+    [{ type: 'error', error: { type: 'overloaded_error', message: 'Overloaded' } }, Transient, 'Overloaded'],
+    [{ type: 'error', error: { type: 'authentication_error', message: 'Who?' } }, NeedsPerson, 'Who?'],
+    [{ status: 'failed', output: [], usage: null, error: { code: 'server_error' } }, Transient, 'server_error'],
+    [{ choices: [{ finish_reason: 'error', error: { code: 503, message: 'Gone' } }] }, Transient, 'Gone'],
+    [{ error: 'Model is loading' }, Transient, 'Model is loading'],
+    [{ statusCode: 429, message: 'Token limit is exceeded' }, Transient, 'Token limit'],
+    [{ object: 'error', code: 400, message: "Over this model's context length" }, PromptTooLong, 'too long'],
+    [[{ error: { status: 'RESOURCE_EXHAUSTED', message: 'Quota' } }], Transient, 'Quota'],
+  ])('%j inside a 200 gives its reason, and costs nothing', async (body, kind, words) => {
+    answer({ content: 'Hello' });
+    amend = () => body;
+    const error = await call().catch((thrown) => thrown);
+    expect([error.constructor, chargeFor(error), error.message]).toEqual([
+      kind,
+      'nothing',
+      expect.stringContaining(words),
+    ]);
+    expect(error.message).not.toMatch(/BASE_URL|ENDPOINT/);
+  });
+
+  test('an error that comes with usage costs that usage, and an empty error is none', async () => {
+    answer({ content: 'Hello' });
+    amend = (reply) => Object.assign(reply, { usage, error: { message: 'Broke midway' } });
+    expect(await call().catch(chargeFor)).toEqual({ input: 100, cached: 600, cacheWrite: 300, output: 50 });
+    amend = (reply) => Object.assign(reply, { error: null });
+    expect((await call()).message.text).toBe('Hello');
+  });
+
+  test.each([
+    [408, 'Timed out', 'worst-case'],
+    [504, 'Gateway time-out', 'worst-case'],
+    [400, 'The prompt triggered the content management policy', 'prompt'],
+    [400, 'Your input exceeds the context window', 'prompt'],
+    [400, 'prompt is too long: 300000 tokens > 200000', { input: 300_000, cached: 0, cacheWrite: 0, output: 0 }],
+    [400, 'Unknown parameter', 'nothing'],
+    [401, 'Bad key', 'nothing'],
+    [413, 'Over the context size', 'nothing'],
+    [429, 'Slow down', 'nothing'],
+    [500, 'Oops', 'nothing'],
+  ])('a %i saying "%s" is charged as %j', async (status, message, charge) => {
+    answer({ status, error: { message } });
+    expect(await call().catch(chargeFor)).toEqual(charge);
+  });
+
+  test.each([-5, 1.5, 1e300, '12', 'many', null, undefined, {}])(
+    'a count of %j is no report, and the reply is kept',
+    async (count) => {
+      answer({ content: 'Hello' });
+      for (const key of Object.keys(usage).filter((name) => /^(prompt|completion|input|output)_tokens$/.test(name))) {
+        amend = (reply) => Object.assign(reply, { usage: { ...usage, [key]: count } });
+        const { message, usage: read } = await call();
+        expect([message.text, read], key).toEqual(['Hello', undefined]);
+      }
+      amend = (reply) => Object.assign(reply, { usage: count });
+      expect(await call()).not.toHaveProperty('usage');
+    },
+  );
+
   test('a 200 that holds no reply may have been billed', async () => {
     answer({ content: 'Hello' });
     amend = (reply) => Object.assign(reply, { choices: 1, output: 1, content: 1 });
@@ -204,7 +267,7 @@ test('a compatible endpoint gets its thought signature back, and reasoning count
 
 test('Azure OpenAI gets its reasoning back in full, and another model does not', async () => {
   answer(readFile);
-  amend = (reply) => Object.assign(reply.output[0], { encrypted_content: 'SEALED' });
+  amend = (reply) => void Object.assign(reply.output[0], { encrypted_content: 'SEALED' });
   const { message, model } = await azure();
   expect(model, 'the name of a deployment is not a model').toBeUndefined();
   expect(sent[0].body.include).toContain('reasoning.encrypted_content');
@@ -231,4 +294,21 @@ test('Claude gets its signed thinking back, and cache marks on the prefix and th
     [{ type: 'thinking', thinking: 'Hmm', signature: 'SIGNED' }, { type: 'tool_use' }],
     [{ type: 'tool_result', ...marked }],
   ]);
+});
+
+test.each([
+  [null, 0],
+  ['cyber', 0],
+  ['bio', 900],
+])("Claude's refusal in the category %s, before any output, is billed for %i tokens", async (category, input) => {
+  answer({ content: 'Hello' });
+  const usage = { input_tokens: 900, output_tokens: 0 };
+  amend = (reply) => ({
+    ...reply,
+    content: [],
+    stop_reason: 'refusal',
+    stop_details: { type: 'refusal', category },
+    usage,
+  });
+  expect(await foundry()).toMatchObject({ ending: 'filtered', usage: { input, output: 0 } });
 });

@@ -1,0 +1,145 @@
+import { loadCatalog } from '../../src/adapters/model/catalog';
+import { loadTemplates } from '../../src/adapters/role-texts';
+import { DEFAULT_POLICY } from '../../src/core/policy/policy';
+import { dispatchesOf, openGate, type Run } from '../../src/core/run/state';
+import { later } from '../../src/core/run/time';
+import { sum } from '../../src/core/sum';
+import { callsAside } from '../../src/service/calls/call-aside';
+import { readPurse } from '../../src/service/calls/purse';
+import { append, load } from '../../src/service/journal';
+import { perform } from '../../src/service/perform';
+import type { ModelReply, Prompt } from '../../src/service/ports/model';
+import type { Services } from '../../src/service/services';
+import { usageOf } from '../../src/service/usage';
+import { memoryGitHub } from '../simulation/memory-github';
+import { memoryStore } from '../simulation/memory-store';
+import { given } from './scenario';
+import type { Givens } from './scenario-world';
+
+export const catalog = loadCatalog({});
+const templates = loadTemplates();
+
+/** $2 a million tokens in, $2.50 written to the cache, and $10 out. */
+export const MODEL = 'claude-sonnet-5';
+export const USAGE = { input: 1000, cached: 0, cacheWrite: 0, output: 100 };
+/** What `USAGE` costs on `MODEL`. */
+export const COST = 3_000_000;
+
+/** A reply after which the role goes on. */
+export function replyWith(fields: Partial<ModelReply> = {}): ModelReply {
+  const calls = [{ id: 'c1', name: 'read_file', input: { path: 'README.md' } }];
+  return { message: { role: 'assistant', text: '', calls }, ending: 'complete', usage: USAGE, ...fields };
+}
+
+export type Respond = (prompt: Prompt, signal: AbortSignal) => ModelReply | Promise<ModelReply>;
+
+/** The real service over a store in memory, with a model that the test plays and a clock that sleeping moves. */
+export function paying() {
+  const store = memoryStore();
+  const { repository } = memoryGitHub({ 'README.md': '# Shop\n' }, () => rig.now);
+  const rig = {
+    now: '2026-10-01T09:10:00.000Z',
+    respond: (() => replyWith()) as Respond,
+    /** Each call that reached the model, with what was held for it. */
+    calls: [] as { model: string; role: string; held: number }[],
+    logs: [] as Record<string, unknown>[],
+    ended: new Set<string>(),
+    onSleep: async (_ms: number): Promise<unknown> => undefined,
+    pass(ms: number) {
+      rig.now = later(rig.now, ms);
+    },
+    purse: () => readPurse(one, 'acme'),
+    /** The month's settled spend, what is still held, and what `squad usage` shows. */
+    async books() {
+      const { months, holds } = await rig.purse();
+      const shown = Math.round((await usageOf(one, 'acme')).total.costUsd * 1e9);
+      return { month: sum(Object.values(months)), holds: holds.length, shown };
+    },
+
+    /** Another process: it shares the rows, and nothing that is kept in memory. */
+    process(name: string): Services {
+      const call = async (model, role, prompt, signal) => {
+        rig.calls.push({ model, role, held: (await rig.purse()).holds.at(-1)?.call.cost });
+        return rig.respond(prompt, signal);
+      };
+      const sleep = async (ms) => {
+        rig.pass(Math.ceil(ms));
+        await rig.onSleep(ms);
+      };
+      return {
+        store: { ...store },
+        clock: { now: () => rig.now, sleep },
+        tenants: ['acme'],
+        defaultPolicy: DEFAULT_POLICY,
+        process: name,
+        hasEnded: (other) => rig.ended.has(other),
+        templates: async () => templates,
+        catalog: async () => catalog,
+        models: async () => ({ port: { call }, deployment: { defaultModel: MODEL, tiers: {}, available: [MODEL] } }),
+        repository: async () => repository,
+        sandbox: async () => undefined,
+        channels: async () => [],
+        wake: async () => {},
+        log: (event, fields) => void rig.logs.push({ event, ...fields }),
+      } as unknown as Services;
+    },
+
+    /** A run whose researcher is about to make its first call. */
+    async run(id = 'run1', givens: Givens = {}, options = '') {
+      const base = await repository.base();
+      const actions = { survey: () => ({ base, settingsCommit: base.commit }) };
+      const scenario = given({ ...givens, actions });
+      scenario.pausesAt = (work) => work.kind === 'dispatch';
+      scenario.request(`fix the date mode=autopilot ${options}`, { intent: 'build' });
+      const job = { tenant: 'acme', id };
+      const events = scenario.journal.map(({ event }) =>
+        event.type === 'run-started' ? { ...event, identity: { ...event.identity, id } } : event,
+      );
+      await append(one.store, job, { appends: 0 }, rig.now, events);
+      const state = async () => (await load(one.store, job)).run as Run;
+      const work = async () => dispatchesOf(await state())[0];
+      return {
+        job,
+        state,
+        work,
+        gate: async () => openGate(await state()),
+        /** Performs the researcher's next step, after any back-off. */
+        async step(services = one) {
+          const { id, exchanges, overflows, notBefore = '' } = await work();
+          if (notBefore > rig.now) rig.now = notBefore;
+          await perform(services, job, `${id}@${exchanges.length}.${overflows}`);
+          return work();
+        },
+      };
+    },
+
+    /** Calls outside any run, as for a document. */
+    async aside(services = one) {
+      const aside = await callsAside(services, 'acme', { kind: 'git', path: '/shop' }, 'documenter');
+      const prompt = { system: 'Write', tools: [], messages: [], maxOutputTokens: 16_000 };
+      return { ...aside, ask: () => aside.call(prompt) };
+    },
+
+    /** Leaves the next call unanswered, and resolves once it has reached the model. */
+    inFlight(start: () => Promise<unknown>) {
+      const usual = rig.respond;
+      return new Promise<{ answer(reply: ModelReply | Promise<ModelReply>): Promise<unknown>; signal: AbortSignal }>(
+        (resolve, reject) => {
+          rig.respond = (_, signal) =>
+            new Promise((reply) => {
+              rig.respond = usual;
+              const answer = (given) => {
+                reply(given);
+                return done;
+              };
+              resolve({ answer, signal });
+            });
+          const done = start();
+          done.then(() => reject(new Error('No call was made.')), reject);
+        },
+      );
+    },
+  };
+  const one = rig.process('one');
+  return Object.assign(rig, { services: one });
+}
