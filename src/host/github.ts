@@ -1,5 +1,6 @@
 import type { githubApp } from '../adapters/github/app';
 import { BadInput } from '../core/errors';
+import { knownAccounts } from '../service/served';
 import type { Services } from '../service/services';
 import { takeWrite } from '../service/write-ration';
 import { type Env, githubApiUrl, required, setting } from './settings';
@@ -15,7 +16,10 @@ export async function openGitHub(
     apiUrl: githubApiUrl(env),
     ...cache,
     beforeWrite: limitsWrites(env)
-      ? ({ owner }, urgency) => takeWrite(services, owner.toLowerCase(), urgency)
+      ? async ({ account, owner }, urgency) => {
+          const tenant = (await knownAccounts(services)).find(({ id }) => id === account)?.tenant;
+          await takeWrite(services, tenant ?? owner.toLowerCase(), urgency);
+        }
       : undefined,
   });
 }

@@ -9,6 +9,7 @@ const ORDINARY = [
   'sweep-skipped',
   'options-ignored',
   'webhook-redelivered',
+  'run-resting',
   'transcripts-dropped',
 ];
 /** A provider's refusal may quote the prompt. Its words stay with the run, where `squad status` shows them. */

@@ -29,6 +29,7 @@ export function makeServices(
   const cacheBytes = countSetting(env, 'SQUAD_CACHE_MB', 4096) * 2 ** 20;
   const getToken = azureTokens(env);
   const github = once(() => openGitHub(services, env, { cacheDir, cacheBytes }));
+  const register = once(() => import('../service/identity/repositories'));
   const teams = once(async () => (await import('./teams')).teamsChannels(services, env));
   const azure = once(async () => (await import('./tenant-access')).azureByTenant(env));
   const services: Services = {
@@ -51,12 +52,12 @@ export function makeServices(
       const deployment = modelSettings(env);
       return { deployment, port: connectModels(deployment, getToken) };
     }),
-    findRepo: async (owner, name) => (await github()).installations.find(owner, name),
+    findRepo: async (tenant, name) => (await register()).findRepo(services, tenant, name),
     trace: tracing(env, host.log),
     installations: async () => (await github()).installations,
     repository: async (repo) =>
       repo.kind === 'github'
-        ? (await github()).repository(repo)
+        ? (await github()).repository(await (await register()).withId(services, repo))
         : (await import('../adapters/git/repository')).gitRepository(repo.path, { cacheDir, cacheBytes }),
     tracker: async (tenant, target) => (await import('./trackers')).openTracker(env, getToken, tenant, target),
     sandbox: once(() => openSandbox(env, join(cache, 'sandbox'), getToken)),

@@ -4,6 +4,7 @@ import { GUID } from '../core/policy/policy';
 import { digestOf } from '../core/run/people';
 import { type Env, listSetting, setting } from '../host/settings';
 import { type Caller, tenantsGranting } from '../service/callers/caller';
+import { renamedTenants } from '../service/served';
 import type { Services } from '../service/services';
 import { Problem } from './problem';
 import { scopeOf } from './scope';
@@ -100,5 +101,10 @@ async function callerOf(services: Services, { oid, name, scp, idtyp, roles }: z.
   // The name goes into the ledger, which holds no email address or Entra id.
   const shown = isPerson && name && !name.includes('@') ? name.trim().slice(0, 64) : '';
   const standIn = `${isPerson ? 'user' : 'application'}-${digestOf(oid)}`;
-  return { tenants, isPerson, actor: { name: shown || standIn, channel: 'http', entra: oid, writer: false } };
+  return {
+    tenants,
+    renamed: await renamedTenants(services),
+    isPerson,
+    actor: { name: shown || standIn, channel: 'http', entra: oid, writer: false },
+  };
 }

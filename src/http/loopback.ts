@@ -1,7 +1,7 @@
 import { sha256 } from '../core/hash';
 import { type Env, setting } from '../host/settings';
 import type { Caller } from '../service/callers/caller';
-import { servedTenants } from '../service/served';
+import { renamedTenants, servedTenants } from '../service/served';
 import type { Services } from '../service/services';
 import { bearerOf } from './entra';
 import { LOOPBACK_HOST, localKey } from './local-key';
@@ -33,5 +33,5 @@ export async function loopbackCaller(services: Services, env: Env, request: Requ
     }
   }
   const actor = { name: 'operator', channel: 'http' as const, writer: true };
-  return { actor, tenants: await servedTenants(services), isPerson: true };
+  return { actor, tenants: await servedTenants(services), renamed: await renamedTenants(services), isPerson: true };
 }

@@ -1,3 +1,4 @@
+import { OutOfReach, ThreadGone } from '../core/errors';
 import { ledgerRootOf } from '../core/run/artifacts';
 import type { Failure } from '../core/run/commands';
 import type { Fallback } from '../core/run/gates';
@@ -11,6 +12,7 @@ import { failureOf } from './failure';
 import { forecastAtGate } from './forecast';
 import { approvalIssueChannel } from './github/approval-issue';
 import { threadChannel } from './github/thread-channel';
+import { beforePublishing, restsAfter } from './identity/follow';
 import { reportUrl } from './ledger/report-url';
 import { ledgerUrls } from './ledger/urls';
 import type { Channel } from './ports/channel';
@@ -23,6 +25,7 @@ const NO_TEAMS: Failure = { cause: 'Teams is not set up here. Set SQUAD_TEAMS_AP
 
 /** Tells every channel how the run stands. One that fails keeps no other from being told. */
 export async function announce(services: Services, run: Run): Promise<void> {
+  const errors: unknown[] = [];
   const { version, failures: tries, memory: before } = run.views.channels;
   const memory = { ...before };
   const gate = openGate(run);
@@ -31,7 +34,9 @@ export async function announce(services: Services, run: Run): Promise<void> {
   const attempt = (name: string, work: () => Promise<unknown>): Promise<unknown> =>
     work().catch((error: unknown) => {
       const failure = failureOf(error);
+      errors.push(error);
       failures.set(name, failure);
+      if (error instanceof OutOfReach || error instanceof ThreadGone) return;
       services.log('announce-failed', { tenant: run.tenant, run: run.id, channel: name, cause: failure.cause });
     });
   const tell = async (channel: Channel, notice: Notice): Promise<void> => {
@@ -48,7 +53,10 @@ export async function announce(services: Services, run: Run): Promise<void> {
       .map(([channel, { cause }]) => ({ channel, cause, instead }));
   };
 
+  let changed = false;
   await attempt('notice', async () => {
+    changed = (await beforePublishing(services, run)) !== run;
+    if (changed) return;
     const notice = await fullNotice(services, run);
     // GitHub goes first, so that the others can say when it cannot be used.
     await attempt('github-issue', async () => {
@@ -62,6 +70,22 @@ export async function announce(services: Services, run: Run): Promise<void> {
     }
     await Promise.all(others.map((channel) => attempt(channel.name, () => tell(channel, warned))));
   });
+
+  if (changed) return;
+  const gone = errors.find((error) => error instanceof ThreadGone);
+  if (
+    gone ||
+    (await restsAfter(
+      services,
+      run,
+      errors.find((error) => error instanceof OutOfReach),
+    ))
+  ) {
+    // The view stays due, and what the other channels did is remembered.
+    await execute(services, run, { type: 'viewed', view: 'channels', version, memory });
+    if (gone) await execute(services, run, { type: 'thread-gone', thread: gone.thread });
+    return;
+  }
 
   for (const fallback of fallbacks()) {
     await execute(services, run, { type: 'fell-back', gate: gate?.id ?? '', fallback });
@@ -77,9 +101,14 @@ export async function announce(services: Services, run: Run): Promise<void> {
 /** The run's own pull request once a request was made there, and its thread or else its approval issue. */
 function githubChannels({ store }: Services, forge: Forge, run: Run): Channel[] {
   const replyTo = run.turns.findLast(({ request }) => request.replyTo)?.request.replyTo;
+  const isThere = (thread?: number): thread is number => thread !== undefined && !run.goneThreads?.includes(thread);
+  const thread = run.thread?.number;
   return [
-    ...(replyTo ? [{ ...threadChannel(store, forge, run, replyTo), name: `github-${replyTo}` }] : []),
-    run.thread ? threadChannel(store, forge, run, run.thread.number) : approvalIssueChannel(store, forge, run),
+    ...(isThere(replyTo) ? [{ ...threadChannel(store, forge, run, replyTo), name: `github-${replyTo}` }] : []),
+    ...(isThere(thread) ? [threadChannel(store, forge, run, thread)] : []),
+    ...(thread === undefined || !(isThere(thread) || currentTurn(run).request.replyTo)
+      ? [approvalIssueChannel(store, forge, run)]
+      : []),
   ];
 }
 

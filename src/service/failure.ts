@@ -1,4 +1,4 @@
-import { BadInput, messageOf, NeedsPerson, Transient } from '../core/errors';
+import { BadInput, messageOf, NeedsPerson, OutOfReach, Transient } from '../core/errors';
 import type { Failure } from '../core/run/commands';
 import { plain } from '../core/text/outgoing';
 import { LeaseLost } from './lease-guard';
@@ -15,7 +15,8 @@ export function failureOf(error: unknown): Failure {
   const badInput = error instanceof BadInput || error instanceof ModelUnreachable;
   return {
     cause: plain(messageOf(error)).replace(/\s+/g, ' ').slice(0, MAX_CAUSE),
-    transient: !badInput && !(error instanceof NeedsPerson),
+    // An App that is being installed again is out of reach for a moment.
+    transient: error instanceof OutOfReach || !(badInput || error instanceof NeedsPerson),
     retryAfterMs: error instanceof Transient ? error.retryAfterMs : undefined,
     ...(badInput && { badInput }),
   };

@@ -1,13 +1,12 @@
 import type { Policy } from '../core/policy/policy';
 import { policyFor } from '../core/policy/tenant-policy';
-import { repoName } from '../core/run/source';
 import type { Run } from '../core/run/state';
 import type { Services } from './services';
 import { readTenant } from './tenant';
 
 /** What the tenant's policy lets this run reach, read afresh. What a role reads ends up in the repository. */
 export async function grantedTo(services: Services, run: Run): Promise<Pick<Policy, 'azure' | 'mcp' | 'trackers'>> {
-  const { azure, mcp = {}, trackers } = policyFor((await readTenant(services, run.tenant)).policy, repoName(run.repo));
+  const { azure, mcp = {}, trackers } = policyFor((await readTenant(services, run.tenant)).policy, run.repo);
   const holds = (grant: { publicRepositories?: boolean }): boolean =>
     grant.publicRepositories === true || !run.survey?.base.isPublic;
   return {

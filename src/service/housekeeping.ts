@@ -1,16 +1,23 @@
+import { everyApprover } from '../core/policy/tenant-policy';
 import { repoName } from '../core/run/source';
 import { currentTurn } from '../core/run/state';
 import { between, DAY, HOUR, later, MINUTE } from '../core/run/time';
 import { expireCallerRows } from './callers/expire';
 import { failureOf } from './failure';
+import { restoreLabels } from './github/installation';
+import { loseRepo, wakeResting } from './identity/follow';
+import { tieListed } from './identity/people';
+import { reachableRepos } from './identity/repositories';
+import { expireKept } from './inbox';
 import { load } from './journal';
-import { blobKeys, partitions } from './keys';
+import { blobKeys, partitions, repoKey } from './keys';
 import { withLease } from './leases';
 import { postWeeklyReports } from './reports/weekly';
 import { changeRow, readRow } from './rows';
 import { servedTenants } from './served';
 import { LOCAL_TENANT, type Services } from './services';
-import { forget, watch, watchedRepos } from './watched';
+import { readTenant } from './tenant';
+import { watch, watchedRepos } from './watched';
 
 const TRANSCRIPT_DAYS = 30;
 const RETRY_MS = 5 * MINUTE;
@@ -28,7 +35,9 @@ interface Chore {
 
 const ALL: Chore[] = [
   { name: 'redelivery', everyMs: 5 * MINUTE, work: redeliver },
-  { name: 'repositories', everyMs: DAY, work: listRepositories },
+  { name: 'register', everyMs: DAY, work: forEachTenant(listFor) },
+  { name: 'resting', everyMs: 5 * MINUTE, work: forEachTenant(wakeResting) },
+  { name: 'kept-deliveries', everyMs: HOUR, work: forEachTenant(expireKept) },
   { name: 'weekly-reports', everyMs: HOUR, work: postWeeklyReports },
   { name: 'transcripts', everyMs: DAY, work: dropTranscripts },
   { name: 'caller-rows', everyMs: DAY, work: expireCallerRows },
@@ -73,19 +82,26 @@ async function redeliver(services: Services, since?: string): Promise<void> {
   }
 }
 
-/** Finds the repositories that no event has told of, and drops those that were renamed, archived or deleted. */
-async function listRepositories(services: Services): Promise<void> {
-  // One account's trouble must not keep the others from being listed.
-  const listed = await Promise.allSettled((await servedTenants(services)).map((tenant) => listFor(services, tenant)));
-  for (const outcome of listed) if (outcome.status === 'rejected') throw outcome.reason;
+/** One account's trouble must not keep a chore from the others. */
+function forEachTenant(work: (services: Services, tenant: string) => Promise<void>): Chore['work'] {
+  return async (services) => {
+    const done = await Promise.allSettled((await servedTenants(services)).map((tenant) => work(services, tenant)));
+    for (const outcome of done) if (outcome.status === 'rejected') throw outcome.reason;
+  };
 }
 
+/** Finds the repositories that no event has told of and those that the App has lost, and puts back missing labels. */
 async function listFor(services: Services, tenant: string): Promise<void> {
   const known = await watchedRepos(services, tenant);
-  const repos = await (await services.installations()).repositories([tenant]);
-  const names = new Set(repos.map((repo) => repoName(repo).toLowerCase()));
+  const repos = await reachableRepos(services, tenant);
+  const keys = new Set(repos.map(repoKey));
   for (const repo of repos) await watch(services, tenant, repo);
-  for (const { repo } of known) if (!names.has(repoName(repo).toLowerCase())) await forget(services, tenant, repo);
+  for (const { repo } of known.filter((each) => !keys.has(repoKey(each.repo)))) {
+    await loseRepo(services, tenant, repo, `${repoName(repo)} was archived, moved, deleted or taken from the App.`);
+  }
+  const forge = repos[0] && (await services.repository(repos[0])).forge;
+  if (forge) await tieListed(services, tenant, forge, everyApprover((await readTenant(services, tenant)).policy));
+  for (const repo of repos) await restoreLabels(services, tenant, repo);
 }
 
 /** Prompts and replies go some time after their run has ended. The journal, reports and diffs stay for good. */

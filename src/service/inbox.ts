@@ -1,5 +1,6 @@
 import { sha256 } from '../core/hash';
-import { HOUR, later } from '../core/run/time';
+import { repoName } from '../core/run/source';
+import { DAY, HOUR, later } from '../core/run/time';
 import type { Outlook } from './advance';
 import type { ChatErrand } from './chat/errand';
 import { markDue } from './due';
@@ -15,6 +16,8 @@ const PREFIX = 'delivery-';
 const KEY = 'delivery';
 /** With back-off up to an hour, this rides out about a day of outage. */
 const MAX_FAILURES = 36;
+const KEPT_DAYS = 30;
+const MAX_KEPT = 1000;
 
 /** An event in one repository. */
 export type Delivery = Exclude<GitHubEvent, { kind: 'ignored' | 'installation' }>;
@@ -26,14 +29,33 @@ interface Stored {
   notBefore?: string;
 }
 
+type Kept = Stored & { cause: string; keptAt: string };
+
+export interface KeptDelivery {
+  id: string;
+  kind: string;
+  repository?: string;
+  thread?: number;
+  sender?: string;
+  receivedAt: string;
+  keptAt: string;
+  tries: number;
+  cause: string;
+}
+
 export function isDelivery(job: JobRef): boolean {
   return job.id.startsWith(PREFIX);
 }
 
 /** GitHub waits ten seconds and never retries, so an event is stored first and acted on afterwards. */
-export async function receive(services: Services, tenant: string, event: Stored['event']): Promise<void> {
+export async function receive(
+  services: Services,
+  tenant: string,
+  event: Stored['event'],
+  receivedAt = services.clock.now(),
+): Promise<void> {
   const job = { tenant, id: PREFIX + sha256(JSON.stringify(event)).slice(0, 24) };
-  const value = JSON.stringify({ event, receivedAt: services.clock.now(), failures: 0 } satisfies Stored);
+  const value = JSON.stringify({ event, receivedAt, failures: 0 } satisfies Stored);
   await Promise.all([
     markDue(services, job),
     services.store.commit(partitions.job(job), [{ op: 'insert', key: KEY, value }]),
@@ -51,6 +73,7 @@ export async function inboxSteps({ store }: Services, job: JobRef): Promise<Outl
   };
 }
 
+/** A delivery is tried again after any failure that may pass. One that cannot be handled is kept, never dropped. */
 export async function workOnDelivery(
   services: Services,
   job: JobRef,
@@ -62,17 +85,65 @@ export async function workOnDelivery(
   try {
     await handle(services, job.tenant, stored.event, stored.receivedAt);
   } catch (error) {
-    const { cause, transient, retryAfterMs } = failureOf(error);
+    const { cause, transient, retryAfterMs = 0 } = failureOf(error);
     const failures = stored.failures + 1;
-    const again = transient && failures < MAX_FAILURES;
-    services.log(again ? 'delivery-failed' : 'delivery-dropped', { ...job, cause });
-    if (again) {
-      const notBefore = later(clock.now(), retryAfterMs ?? Math.min(500 * 2 ** failures, HOUR));
+    if (transient && failures < MAX_FAILURES) {
+      services.log('delivery-failed', { ...job, cause });
+      const notBefore = later(clock.now(), Math.max(retryAfterMs, Math.min(500 * 2 ** failures, HOUR)));
       await store.commit(partitions.job(job), [
         { op: 'put', key: KEY, value: JSON.stringify({ ...stored, failures, notBefore }) },
       ]);
       return;
     }
+    const kept: Kept = { ...stored, failures, cause, keptAt: clock.now() };
+    await store.commit(partitions.kept(job.tenant), [
+      { op: 'put', key: job.id.slice(PREFIX.length), value: JSON.stringify(kept) },
+    ]);
+    services.log('delivery-dropped', { ...job, cause });
   }
   await store.commit(partitions.job(job), [{ op: 'delete', key: KEY }]);
+}
+
+/** A tenant's deliveries that could not be handled, newest first. Nothing that anyone wrote in them is shown. */
+export async function keptDeliveries({ store }: Services, tenant: string): Promise<KeptDelivery[]> {
+  const rows = await store.list(partitions.kept(tenant));
+  const listed = rows.map(({ key, value }): KeptDelivery => {
+    const { event, receivedAt, keptAt, failures, cause } = JSON.parse(value) as Kept;
+    return { id: key, kind: event.kind, ...originOf(event), receivedAt, keptAt, tries: failures, cause };
+  });
+  return listed.sort((a, b) => b.receivedAt.localeCompare(a.receivedAt));
+}
+
+function originOf(event: Stored['event']): Pick<KeptDelivery, 'repository' | 'thread' | 'sender'> {
+  if (event.kind === 'installation') return { sender: event.sender.login };
+  const repository = repoName(event.repo);
+  if (event.kind === 'document') return { repository };
+  if (event.kind === 'errand') return { repository, sender: event.by.name };
+  const about = 'pullRequest' in event ? event.pullRequest : 'issue' in event ? event.issue : event;
+  const thread = typeof about === 'object' ? (about as { number?: number }).number : about;
+  return { repository, thread, sender: event.sender.login };
+}
+
+/**
+ * Puts a kept delivery back in the inbox. False if there is none of this id. It is judged as of when it was sent, so
+ * an approval counts only for the gate that was open then.
+ */
+export async function replayDelivery(services: Services, tenant: string, typed: string): Promise<boolean> {
+  const { store } = services;
+  const id = typed.trim().toLowerCase().replace(PREFIX, '');
+  const row = /^[0-9a-f]{24}$/.test(id) ? await store.get(partitions.kept(tenant), id) : undefined;
+  if (!row) return false;
+  const { event, receivedAt } = JSON.parse(row.value) as Kept;
+  await receive(services, tenant, event, receivedAt);
+  // By its version, since the delivery may have failed and been kept again already.
+  await store.commit(partitions.kept(tenant), [{ op: 'delete', key: id, version: row.version }]);
+  return true;
+}
+
+export async function expireKept(services: Services, tenant: string): Promise<void> {
+  const oldest = later(services.clock.now(), -KEPT_DAYS * DAY);
+  for (const [index, { id, keptAt }] of (await keptDeliveries(services, tenant)).entries()) {
+    if (index < MAX_KEPT && keptAt > oldest) continue;
+    await services.store.commit(partitions.kept(tenant), [{ op: 'delete', key: id }]);
+  }
 }

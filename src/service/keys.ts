@@ -4,8 +4,10 @@ import type { JobRef } from './services';
 
 // Where everything is stored. Each key starts with the tenant, and all of them are part of the stored format.
 
+/** No rename changes it, and no later holder of a name has it. Only format 1 made keys of names. */
 export function repoKey(repo: RepoRef): string {
-  return sha256(repo.kind === 'git' ? repo.path : repoName(repo).toLowerCase()).slice(0, 16);
+  if (repo.kind === 'git') return sha256(repo.path).slice(0, 16);
+  return repo.key ?? sha256(repo.id ? `${repo.account}#${repo.id}` : repoName(repo).toLowerCase()).slice(0, 16);
 }
 
 export const partitions = {
@@ -19,6 +21,12 @@ export const partitions = {
   api: (tenant: string): string => `${tenant}|api`,
   /** The repositories that the App works in, with their schedules. */
   watched: (tenant: string): string => `${tenant}|watched`,
+  /** Each repository by its id, what format 1 stored under names, and the runs whose repositories are out of reach. */
+  register: (tenant: string): string => `${tenant}|register`,
+  /** Whom each login means. */
+  people: (tenant: string): string => `${tenant}|people`,
+  /** The deliveries that could not be handled. */
+  kept: (tenant: string): string => `${tenant}|kept`,
   /** When each timed chore is due, and the lease on it. */
   chores: (tenant: string): string => `${tenant}|chores`,
   /** The runs that a chat has started or been told of. */
@@ -28,7 +36,9 @@ export const partitions = {
   /** When to look at which job. */
   due: (tenant: string): string => `${tenant}|due`,
   /** The list of a repository's runs, its roles' notes and its publisher's lease. */
-  repo: (tenant: string, repo: RepoRef): string => `${tenant}|repo|${repoKey(repo)}`,
+  repo: (tenant: string, repo: RepoRef): string => partitions.repos(tenant) + repoKey(repo),
+  /** What all of those begin with. */
+  repos: (tenant: string): string => `${tenant}|repo|`,
 };
 
 export const blobKeys = {

@@ -9,6 +9,7 @@ import { settleHolds } from './calls/settle-holds';
 import { execute } from './execute';
 import { failureOf } from './failure';
 import { handleDelivery } from './github/deliveries';
+import { lookBefore, restsAfter } from './identity/follow';
 import { isDelivery, workOnDelivery } from './inbox';
 import { lastLoaded, load } from './journal';
 import { partitions } from './keys';
@@ -59,6 +60,8 @@ async function performWork(services: Services, run: Run, work: Work, step: strin
   let report: Command | undefined;
   let after: Run;
   try {
+    // A change of the repository may make other work due, so the step is planned again.
+    if (work.kind === 'action' && (await lookBefore(services, run, work.action)) !== run) return;
     report = await (work.kind === 'dispatch'
       ? callRole(services, run, work, step)
       : performAction(services, run, work, step));
@@ -67,6 +70,7 @@ async function performWork(services: Services, run: Run, work: Work, step: strin
     after = (await execute(services, run, report)).run as Run;
   } catch (error) {
     await services.lease?.confirm();
+    if (await restsAfter(services, run, error)) return void (await settleHolds(services, run, step));
     report = { type: 'fail', work: work.id, step, failure: failureOf(error) };
     services.log('step-failed', { tenant: run.tenant, run: run.id, step, cause: report.failure.cause });
     after = (await execute(services, run, report)).run as Run;

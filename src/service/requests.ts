@@ -8,11 +8,12 @@ import type { AnswerCommand } from '../core/run/commands';
 import type { Decided } from '../core/run/decide';
 import type { Answer } from '../core/run/gates';
 import { identified } from '../core/run/people';
-import { type RepoRef, repoName } from '../core/run/source';
+import type { RepoRef } from '../core/run/source';
 import type { Request, Run, RunIdentity } from '../core/run/state';
 import { visibleText } from '../core/text/hidden';
 import { mask } from '../core/text/outgoing';
 import { submit } from './execute';
+import { follow } from './identity/follow';
 import { load } from './journal';
 import { repoKey } from './keys';
 import { listRun } from './runs';
@@ -58,8 +59,8 @@ export async function request(
     throw new BadInput('The request is empty. Say what you want done, as in: squad run "fix the failing date test".');
   const { run } = await load(services.store, identity);
   if (!run) await listRun(services.store, identity, identity.repo, services.clock.now());
-  const policy =
-    run?.survey?.policy ?? policyFor((await readTenant(services, identity.tenant)).policy, repoName(identity.repo));
+  else await follow(services, run);
+  const policy = run?.survey?.policy ?? policyFor((await readTenant(services, identity.tenant)).policy, identity.repo);
   const waits = run?.survey ? undefined : { expiryHours: policy.expiryHours, reminderHours: policy.reminderHours };
   const by = identified(asked.by, policy);
   return submit(services, identity, { type: 'request', identity, request: { ...asked, text, by, waits } });
@@ -71,11 +72,13 @@ export async function answer(
   run: Run,
   given: Omit<AnswerCommand, 'type' | 'policy'>,
 ): Promise<Decided> {
-  const policy = await policyOf(services, run.tenant, run.repo).catch((error: unknown) => {
-    // A run must be stoppable even when its repository is out of reach or its policy file is broken.
-    if (given.answer.verb === 'stop') return run.survey?.policy ?? services.defaultPolicy;
-    throw error;
-  });
+  const policy = await follow(services, run)
+    .then(({ tenant, repo }) => policyOf(services, tenant, repo))
+    .catch((error: unknown) => {
+      // A run must be stoppable even when its repository is out of reach or its policy file is broken.
+      if (given.answer.verb === 'stop') return run.survey?.policy ?? services.defaultPolicy;
+      throw error;
+    });
   const by = identified(given.by, policy);
   return submit(services, run, { ...given, by, answer: masked(given.answer), type: 'answer', policy });
 }

@@ -24,6 +24,11 @@ export async function runsOf(store: Store, tenant: string, repo: RepoRef, limit:
   return (await pageOfRuns(store, [{ tenant, partition: partitions.repo(tenant, repo) }], limit)).runs;
 }
 
+/** The ids on one list, newest first. */
+export async function runIdsOf(store: Store, partition: string, limit?: number): Promise<string[]> {
+  return (await store.list(partition, { ...withPrefix(LISTED), limit })).map(({ value }) => value);
+}
+
 /** The newest runs of these lists together, and the key at which the next page starts. */
 export async function pageOfRuns(
   store: Store,

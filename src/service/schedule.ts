@@ -5,13 +5,13 @@ import { HOUR, later, MINUTE } from '../core/run/time';
 import { watchName } from '../core/watch/names';
 import { failureOf } from './failure';
 import { startUnattended } from './github/unattended';
+import { lookUp } from './identity/repositories';
 import { load } from './journal';
 import { partitions } from './keys';
 import { withLease } from './leases';
-import type { GitHubRepo } from './ports/github-events';
 import { runIdFor } from './requests';
 import type { Services } from './services';
-import { changeWatched, lookAt, type Timer, type Watched, watchedRepos } from './watched';
+import { changeWatched, forget, lookAt, type Timer, type Watched, watchedRepos } from './watched';
 
 const AT_ONCE = 4;
 const RETRY_MS = 5 * MINUTE;
@@ -33,8 +33,10 @@ export async function runSchedules(services: Services, tenant: string): Promise<
   });
 }
 
-async function attend(services: Services, tenant: string, repo: GitHubRepo): Promise<void> {
+async function attend(services: Services, tenant: string, stored: Watched['repo']): Promise<void> {
   const { nextSlot } = await import('../core/watch/settings');
+  const { repo, archived } = await lookUp(services, tenant, stored);
+  if (archived) return forget(services, tenant, repo);
   // Read afresh, so that a schedule that has been removed never runs.
   let watched = await lookAt(services, tenant, repo);
   const now = services.clock.now();

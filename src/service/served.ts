@@ -1,6 +1,8 @@
+import { sameId } from '../core/policy/policy';
 import { between } from '../core/run/time';
 import { forgetCaches, perStore } from './per-store';
 import type { Row } from './ports/store';
+import { changeRow, readRow } from './rows';
 import type { Services } from './services';
 
 /** The accounts that were added from the command line, one row each. No GitHub account can begin with `_`. */
@@ -8,20 +10,66 @@ export const ADDED_TENANTS = '_service|tenants';
 /** How long a process may go on believing the list that it last read. */
 export const TENANTS_FRESH_MS = 5000;
 
-const memoryOf = perStore((): { readAt?: string; reading?: Promise<Row[]>; known?: Row[] } => ({}));
+/** One row, so that one write ties a tenant to one account and an account to one tenant. */
+const ACCOUNTS = ['_service|accounts', 'all'] as const;
 
-/** The accounts in SQUAD_TENANTS and those that were added. */
-export async function servedTenants(services: Services): Promise<string[]> {
-  const memory = memoryOf(services.store);
-  const now = services.clock.now();
+/** The GitHub account that a tenant is. */
+export interface Account {
+  tenant: string;
+  id: number;
+  /** As it was last seen. */
+  login: string;
+}
+
+interface Fresh<T> {
+  readAt?: string;
+  reading?: Promise<T>;
+}
+
+const memoryOf = perStore((): Fresh<Row[]> & { known?: Row[] } => ({}));
+const accountsOf = perStore((): Fresh<Account[]> => ({}));
+
+function fresh<T>({ clock }: Services, memory: Fresh<T>, read: () => Promise<T>): Promise<T> {
+  const now = clock.now();
   if (!memory.reading || between(memory.readAt ?? now, now) >= TENANTS_FRESH_MS) {
     memory.readAt = now;
-    memory.reading = readAdded(services).catch((error: unknown) => {
+    memory.reading = read().catch((error: unknown) => {
       memory.reading = undefined;
       throw error;
     });
   }
-  return [...new Set([...services.tenants, ...(await memory.reading).map(({ key }) => key)])];
+  return memory.reading;
+}
+
+export function knownAccounts(services: Services): Promise<Account[]> {
+  const { store } = services;
+  return fresh(services, accountsOf(store), async () => (await readRow<Account[]>(store, ...ACCOUNTS)) ?? []);
+}
+
+export async function changeAccounts({ store }: Services, change: (all: Account[]) => Account[]): Promise<Account[]> {
+  const changed = await changeRow<Account[]>(store, ...ACCOUNTS, (all = []) => change(all));
+  accountsOf(store).reading = undefined;
+  return changed;
+}
+
+/** The tenant that a login means: the one of that name, or else the one whose account is now called so. */
+export async function tenantCalled(services: Services, login: string): Promise<string> {
+  const accounts = await knownAccounts(services);
+  if (accounts.some(({ tenant }) => tenant === login)) return login;
+  return accounts.find((account) => sameId(account.login, login))?.tenant ?? login;
+}
+
+/** The tenants whose accounts have been renamed, by their new logins. */
+export async function renamedTenants(services: Services): Promise<Map<string, string>> {
+  const renamed = (await knownAccounts(services)).filter(({ tenant, login }) => !sameId(tenant, login));
+  return new Map(renamed.map(({ tenant, login }) => [login.toLowerCase(), tenant]));
+}
+
+/** The accounts in SQUAD_TENANTS and those that were added. A renamed one may be listed under either name. */
+export async function servedTenants(services: Services): Promise<string[]> {
+  const added = await fresh(services, memoryOf(services.store), () => readAdded(services));
+  const listed = [...services.tenants, ...added.map(({ key }) => key)];
+  return [...new Set(await Promise.all(listed.map((login) => tenantCalled(services, login))))];
 }
 
 /** An account in SQUAD_TENANTS costs no read. */

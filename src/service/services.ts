@@ -60,8 +60,8 @@ export interface Services {
   templates(): Promise<Templates>;
   catalog(): Promise<Catalog>;
   models(): Promise<{ port: Models; deployment: Deployment }>;
-  /** A repository that the GitHub App is installed on, by the account that owns it now. */
-  findRepo(owner: string, name: string): Promise<RepoRef | undefined>;
+  /** The tenant's repository that has this name now, if the GitHub App is installed on it. */
+  findRepo(tenant: string, name: string): Promise<RepoRef | undefined>;
   installations(): Promise<Installations>;
   repository(repo: RepoRef): Promise<Repository>;
   tracker(tenant: string, target: Target): Promise<Tracker>;

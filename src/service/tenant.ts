@@ -2,8 +2,9 @@ import { LRUCache } from 'lru-cache';
 import type { Policy } from '../core/policy/policy';
 import { REPO_POLICY_PATH, tighten } from '../core/policy/repo-file';
 import { parseTenantPolicy, policyFor, type TenantPolicy } from '../core/policy/tenant-policy';
-import { type RepoRef, repoName } from '../core/run/source';
+import type { RepoRef } from '../core/run/source';
 import { decodeText } from '../core/text/decode';
+import { tieListed } from './identity/people';
 import { partitions } from './keys';
 import { changeRow, readRow } from './rows';
 import type { Services } from './services';
@@ -60,6 +61,8 @@ export async function policyOf(
     readTenant(services, tenant),
     (async () => repository.readFile(baseCommit ?? (await repository.base()).commit, REPO_POLICY_PATH))(),
   ]);
-  const granted = policyFor(policy, repoName(repo));
-  return file ? tighten(granted, decodeText(file)) : granted;
+  const granted = policyFor(policy, repo);
+  const inForce = file ? tighten(granted, decodeText(file)) : granted;
+  if (repository.forge) await tieListed(services, tenant, repository.forge, inForce.approvers);
+  return inForce;
 }

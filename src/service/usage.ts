@@ -11,13 +11,13 @@ import {
 } from '../core/cost/usage';
 import { BadInput } from '../core/errors';
 import type { Delivery } from '../core/run/actions';
-import { type RepoRef, repoName } from '../core/run/source';
+import type { RepoRef } from '../core/run/source';
 import type { Run } from '../core/run/state';
 import type { MeteredCall } from '../core/run/work';
+import { presentNames } from './identity/names';
 import { partitions, repoKey } from './keys';
-import type { GitHubEvent } from './ports/github-events';
 import { withPrefix } from './ports/store';
-import { changeRow } from './rows';
+import { changeRow, readRow } from './rows';
 import type { JobRef, Services } from './services';
 
 const RUN = 'run|';
@@ -89,6 +89,16 @@ export async function indexCall(
   return (lines.find((other) => other.call === call) ?? line).cost;
 }
 
+/** Counts a run, and its merged pull requests, for the repository that has adopted it from under a name. */
+export async function moveUsage(services: Services, run: Run, from: RepoRef): Promise<void> {
+  const partition = partitions.usage(run.tenant);
+  await indexUsage(services, run);
+  for (const number of (await readRow<Indexed>(services.store, partition, RUN + run.id))?.pullRequests ?? []) {
+    if (!(await services.store.get(partition, mergedKey(from, number)))) continue;
+    await services.store.commit(partition, [{ op: 'put', key: mergedKey(run.repo, number), value: '' }]);
+  }
+}
+
 /** For each run that has delivered a change, whether it was merged. */
 export async function mergedRuns(services: Services, tenant: string, repo?: RepoRef): Promise<Map<string, boolean>> {
   const rows = await services.store.list(partitions.usage(tenant));
@@ -103,9 +113,8 @@ export async function mergedRuns(services: Services, tenant: string, repo?: Repo
 }
 
 /** Remembers that one of the squad's pull requests was merged, whether a person or a merge queue did it. */
-export async function noteMerge({ store }: Services, tenant: string, event: GitHubEvent): Promise<void> {
-  if (event.kind !== 'pull-request' || !event.merged || !event.headRef.startsWith('squad/')) return;
-  await store.commit(partitions.usage(tenant), [{ op: 'put', key: mergedKey(event.repo, event.number), value: '' }]);
+export async function noteMerge({ store }: Services, tenant: string, repo: RepoRef, number: number): Promise<void> {
+  await store.commit(partitions.usage(tenant), [{ op: 'put', key: mergedKey(repo, number), value: '' }]);
 }
 
 /** A tenant's spend, as of each run's latest gate or ending. Throws `BadInput` for a filter that cannot be read. */
@@ -116,7 +125,8 @@ export async function usageOf(services: Services, tenant: string, filter: UsageF
   }
   const fits = (group: UsageGroup, value: string): boolean =>
     !filter[group] || filter[group].trim().toLowerCase() === value.toLowerCase();
-  const [rows, merges] = await Promise.all([
+  const [nameOf, rows, merges] = await Promise.all([
+    presentNames(services, tenant),
     services.store.list(partitions.usage(tenant), withPrefix(RUN)),
     services.store.list(partitions.usage(tenant), withPrefix(MERGED)),
   ]);
@@ -125,7 +135,7 @@ export async function usageOf(services: Services, tenant: string, filter: UsageF
     const indexed = JSON.parse(value) as Indexed;
     const lines = indexed.lines.filter(
       ({ role, model, month }) =>
-        fits('repo', repoName(indexed.repo)) && fits('role', role) && fits('model', model) && fits('month', month),
+        fits('repo', nameOf(indexed.repo)) && fits('role', role) && fits('model', model) && fits('month', month),
     );
     return { ...indexed, id: key.slice(RUN.length), lines };
   });
@@ -134,7 +144,7 @@ export async function usageOf(services: Services, tenant: string, filter: UsageF
   return usageReport(
     runs.map((run) => ({
       id: run.id,
-      repo: repoName(run.repo),
+      repo: nameOf(run.repo),
       lines: run.lines,
       merged: run.lines.length && mergesOf(run),
     })),

@@ -1,7 +1,7 @@
 import { BadInput } from '../core/errors';
 import { sha256 } from '../core/hash';
 import { REPO_POLICY_PATH } from '../core/policy/repo-file';
-import { repoName } from '../core/run/source';
+import { type RepoRef, repoName } from '../core/run/source';
 import { DAY, later } from '../core/run/time';
 import { decodeText } from '../core/text/decode';
 import type { Schedule, WatchSettings } from '../core/watch/settings';
@@ -21,7 +21,10 @@ export interface Timer extends Schedule {
 
 /** A repository that the App works in, with what its settings said when they were last read. */
 export interface Watched {
-  repo: GitHubRepo;
+  /** It has no id in a row that format 1 wrote. */
+  repo: RepoRef & { kind: 'github' };
+  /** The App has lost it. Its schedules keep their places, in case it comes back. */
+  lost?: true;
   /** When to read its settings again, in case a push was missed. Absent until they have been read. */
   lookAt?: string;
   /** After a failure, it is left alone until then. */
@@ -32,14 +35,18 @@ export interface Watched {
   sweptOn?: string;
 }
 
-export async function watchedRepos({ store }: Services, tenant: string): Promise<Watched[]> {
+export async function watchedRepos(services: Services, tenant: string): Promise<Watched[]> {
+  return (await everWatched(services, tenant)).filter(({ lost }) => !lost);
+}
+
+export async function everWatched({ store }: Services, tenant: string): Promise<Watched[]> {
   return (await store.list(partitions.watched(tenant))).map(({ value }) => JSON.parse(value) as Watched);
 }
 
 export function changeWatched(
   { store }: Services,
   tenant: string,
-  repo: GitHubRepo,
+  repo: Watched['repo'],
   change: (watched: Watched) => Partial<Watched>,
 ): Promise<Watched> {
   return changeRow<Watched>(store, partitions.watched(tenant), repoKey(repo), (before = { repo, timers: [] }) => ({
@@ -51,11 +58,21 @@ export function changeWatched(
 
 /** Puts a repository on the tenant's list. The timers then read its settings. */
 export async function watch(services: Services, tenant: string, repo: GitHubRepo): Promise<void> {
-  await changeWatched(services, tenant, repo, () => ({}));
+  await changeWatched(services, tenant, repo, () => ({ lost: undefined }));
 }
 
-export async function forget({ store }: Services, tenant: string, repo: GitHubRepo): Promise<void> {
-  await store.commit(partitions.watched(tenant), [{ op: 'delete', key: repoKey(repo) }]);
+export async function forget(services: Services, tenant: string, repo: Watched['repo']): Promise<void> {
+  if (!(await services.store.get(partitions.watched(tenant), repoKey(repo)))) return;
+  await changeWatched(services, tenant, repo, () => ({ lost: true, retryAt: undefined }));
+}
+
+/** Hands the places of one name's schedules to a repository that has none yet. */
+export async function moveWatched({ store }: Services, tenant: string, from: RepoRef, repo: GitHubRepo): Promise<void> {
+  const partition = partitions.watched(tenant);
+  const known = await readRow<Watched>(store, partition, repoKey(from));
+  if (!known) return;
+  await store.commit(partition, [{ op: 'insert', key: repoKey(repo), value: JSON.stringify({ ...known, repo }) }]);
+  await store.commit(partition, [{ op: 'delete', key: repoKey(from) }]);
 }
 
 /** What is known of a repository's settings. GitHub is asked only if they have never been read. */

@@ -252,18 +252,19 @@ describe('the installation', () => {
   });
 
   test.each(['deleted', 'suspend'])(
-    "removing a repository stops its runs, and %s stops the tenant's",
+    "removing a repository sets its runs to rest, and %s does so for the tenant's",
     async (action) => {
       const repos = [await newRepo(GATED), await newRepo(GATED)];
       for (const repo of repos)
         await rig.deliver(await repo.label(await repo.createIssue({ title: 'Add a footer' }), 'squad/auto'));
-      const statuses = () => Promise.all(repos.map(async (repo) => statusOf((await rig.runs(repo))[0])));
+      const statuses = () =>
+        Promise.all(repos.map(async (repo) => ((await rig.runs(repo))[0].away ? 'resting' : 'waiting')));
       await rig.deliver(
         installationEvent('installation_repositories', 'removed', { repositories_removed: [repos[0]] }),
       );
-      expect(await statuses()).toEqual(['stopped', 'waiting']);
+      expect(await statuses()).toEqual(['resting', 'waiting']);
       await rig.deliver(installationEvent('installation', action));
-      expect(await statuses()).toEqual(['stopped', 'stopped']);
+      expect(await statuses()).toEqual(['resting', 'resting']);
     },
   );
 });
@@ -297,10 +298,11 @@ test('the push, dispatch and installation payloads above are valid by the publis
 test('every published example gets 202 from the real handler, as it is and as if it came from a tenant', async () => {
   const repo = await newRepo();
   const answers = new Set();
+  const owner = { id: repo.ref.account, login: 'acme' };
   for (const { name, examples } of createRequire(import.meta.url)('@octokit/webhooks-examples')) {
     for (const example of examples) {
-      const repository = example.repository && { ...example.repository, name: repo.ref.name, owner: { login: 'acme' } };
-      const installation = { id: repo.ref.installation, account: { login: 'acme' } };
+      const repository = example.repository && { ...example.repository, id: repo.ref.id, name: repo.ref.name, owner };
+      const installation = { id: repo.ref.installation, account: owner };
       for (const payload of [example, { ...example, repository, installation }]) {
         answers.add((await rig.deliver(webhook(name, payload))).status);
       }

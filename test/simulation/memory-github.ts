@@ -2,6 +2,8 @@ import { sha256 } from '../../src/core/hash';
 import type { Comment, Forge, PullRequest } from '../../src/service/ports/forge';
 import type { Repository, Snapshot, TreeEntry } from '../../src/service/ports/repository';
 
+export const REPO = { kind: 'github', owner: 'acme', name: 'shop', installation: 1, id: 1, account: 1 } as const;
+
 /** One hosted repository in memory, with GitHub's rules: refs move only forward, and a branch has one open pull request. */
 export function memoryGitHub(files: Record<string, string>, now: () => string) {
   const blobs = new Map<string, Uint8Array>();
@@ -37,6 +39,15 @@ export function memoryGitHub(files: Record<string, string>, now: () => string) {
 
   const forge: Partial<Forge> = {
     fileUrl: async (branch, path) => `https://github.example/acme/shop/blob/${branch}/${path}`,
+    describe: async () => ({
+      repo: REPO,
+      url: '',
+      defaultBranch: 'main',
+      isPublic: false,
+      archived: false,
+      createdAt: '',
+    }),
+    ensureLabels: async () => {},
     isWriter: async (login) => login !== 'outsider',
     comments: async (thread) => comments.filter((comment) => comment.thread === thread),
     async addComment(thread, body) {

@@ -28,6 +28,9 @@ export function memoryStore(): Store {
       }
       return allowed;
     },
+    async *listPartitions(prefix) {
+      yield* [...partitions].flatMap(([name, rows]) => (rows.size && name.startsWith(prefix) ? name : [])).sort();
+    },
     putBlob: async (key, bytes) => void blobs.set(key, bytes),
     getBlob: async (key) => blobs.get(key),
     async *listBlobs(prefix) {

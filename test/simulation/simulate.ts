@@ -13,7 +13,7 @@ import { meteredCost } from '../support/model';
 import { Scheduler, START } from './scheduler';
 import { CALM, catalog, MODEL, World } from './world';
 
-const REPO = { kind: 'github', owner: 'acme', name: 'shop', installation: 1 } as const;
+const REPO = { kind: 'github', owner: 'acme', name: 'shop', installation: 1, id: 1, account: 1 } as const;
 const MINUTE = 60_000;
 const STORM_ENDS = START + 30 * MINUTE;
 const DEADLINE = START + 8 * 60 * MINUTE;

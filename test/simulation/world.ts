@@ -6,7 +6,7 @@ import { background } from '../../src/host/background';
 import { LostReply, type ModelReply, type Prompt } from '../../src/service/ports/model';
 import type { Services } from '../../src/service/services';
 import { sweep } from '../../src/service/sweep';
-import { memoryGitHub } from './memory-github';
+import { memoryGitHub, REPO } from './memory-github';
 import { memoryStore } from './memory-store';
 import type { Scheduler } from './scheduler';
 
@@ -14,7 +14,7 @@ export const MODEL = 'claude-sonnet-5.5';
 export const catalog = loadCatalog({});
 const templates = loadTemplates();
 const NEVER = new Promise<never>(() => {});
-const installations = { repositories: async () => [], deliveries: async () => [] };
+const installations = { accounts: async () => [], repositories: async () => [REPO], deliveries: async () => [] };
 const SWEEP_MS = 60_000;
 
 /** The chance of each fault, for each call that it can strike. */
@@ -111,7 +111,7 @@ export class World {
       across(async () => this.respond(role, prompt), 4000, new LostReply('The reply was cut off.'));
     const jobs = background(() => services);
     const services = {
-      store: remote(this.store, 10, ['listBlobs']),
+      store: remote(this.store, 10, ['listBlobs', 'listPartitions']),
       clock: { now: time.iso, sleep: (ms, signal) => time.sleep(ms, signal).then(() => (dead ? NEVER : undefined)) },
       tenants: ['acme'],
       defaultPolicy: this.policy,

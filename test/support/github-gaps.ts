@@ -2,7 +2,8 @@ import { randomUUID } from 'node:crypto';
 import { rmSync } from 'node:fs';
 import { type Context, Hono } from 'hono';
 import { gitBuffer, makeRepo } from './git';
-import type { Emulator, Json } from './github-emulator';
+import { Changes } from './github-changes';
+import { type Emulator, INSTALLATIONS, type Json } from './github-emulator';
 
 const REPO = '/repos/:owner/:repo';
 const MAX_BODY_LENGTH = 65_536;
@@ -18,7 +19,9 @@ export class Extras {
   readonly signedOnly = new Set<string>();
   /** Attempts to deliver webhooks, newest first. */
   readonly deliveries: { id: bigint; guid: string; delivered_at: string; status_code: number }[] = [];
-  readonly repositories: { name: string; owner: { login: string } }[] = [];
+  readonly changes = new Changes();
+  /** The account that each token was issued for. */
+  readonly tokenAccounts = new Map<string, string>();
   /** One-time download links. */
   readonly downloads = new Map<string, Uint8Array<ArrayBuffer> | string>();
 }
@@ -180,9 +183,18 @@ export function gapRoutes(emulator: Emulator, extras: Extras): Hono {
     c.json({}, extras.deliveries.some(({ id }) => String(id) === c.req.param('id')) ? 202 : 404),
   );
 
-  // Only `acme` is a tenant, so only its installation is ever asked about.
-  app.get('/installation/repositories', (c) => {
-    const repositories = extras.repositories.filter(({ owner }) => owner.login === 'acme');
+  app.post('/app/installations/:id/access_tokens', (c) =>
+    amend(c, (issued) => {
+      const [account] = Object.entries(INSTALLATIONS).find(([, id]) => String(id) === c.req.param('id'));
+      extras.tokenAccounts.set(issued.token, account);
+      return c.json(issued, 201);
+    }),
+  );
+
+  app.get('/installation/repositories', async (c) => {
+    const account = extras.tokenAccounts.get(c.req.header('authorization').split(' ')[1]);
+    const paths = [...extras.changes.paths.values()].filter((path) => path.startsWith(`/repos/${account}/`));
+    const repositories = await Promise.all(paths.map((path) => emulator.api('GET', path)));
     return c.json({ total_count: repositories.length, repositories });
   });
 

@@ -21,8 +21,11 @@ const REVIEW_EVENTS = { approved: 'APPROVE', changes_requested: 'REQUEST_CHANGES
 export async function createRepo(emulator: Emulator, extras: Extras, name: string, files: Files, options: RepoOptions) {
   const { api, list } = emulator;
   const owner = options.account ?? 'acme';
-  const root = `/repos/${owner}/${name}`;
-  const ref: GitHubRepo = { kind: 'github', owner, name, installation: INSTALLATIONS[owner] };
+  const { changes } = extras;
+  let root = `/repos/${owner}/${name}`;
+  const created = await api('POST', `/orgs/${owner}/repos`, { name, private: !options.public });
+  const ids = { id: created.id, account: created.owner.id };
+  const ref: GitHubRepo = { kind: 'github', owner, name, installation: INSTALLATIONS[owner], ...ids };
   const head = (branch: string) => emulator.head(root, branch);
   const commitOf = async (branchOrCommit: string) => (await head(branchOrCommit)) ?? branchOrCommit;
   const tree = (branch = 'main') => emulator.readTree(root, branch);
@@ -80,20 +83,29 @@ export async function createRepo(emulator: Emulator, extras: Extras, name: strin
 
   async function deliver(event: string, by: string, payload: Json): Promise<Delivery> {
     const [repository, sender] = [await api('GET', root), await api('GET', `/users/${encodeURIComponent(by)}`)];
+    const installation = { id: changes.installations[ref.owner]?.id };
     return webhook(
       event,
-      fullPayload(event, { ...payload, repository, sender, installation: { id: ref.installation } }),
+      changes.shown(JSON.stringify(fullPayload(event, { ...payload, repository, sender, installation }))),
     );
+  }
+
+  /** GitHub redirects from where the repository was, until another takes that place. */
+  function settleAt(described: Json) {
+    changes.redirects.set(root, ref.id);
+    root = `/repos/${described.full_name}`;
+    changes.redirects.delete(root);
+    changes.paths.set(ref.id, root);
+    Object.assign(ref, { name: described.name, owner: described.owner.login, account: described.owner.id });
   }
 
   const pullEvent = async (action: string, number: number, by: string, more = {}) =>
     deliver('pull_request', by, { action, number, pull_request: await pull(number), ...more });
 
-  await api('POST', `/orgs/${owner}/repos`, { name, private: !options.public });
   await api('PUT', `${root}/collaborators/colleague`, { permission: 'push' });
   await api('PUT', `${root}/collaborators/outsider`, { permission: 'pull' });
   if (Object.keys(files).length > 0) await push('main', files, { by: 'maintainer', message: 'Start the project' });
-  extras.repositories.push({ name, owner: { login: owner } });
+  settleAt(created);
   if (options.drafts === false) extras.withoutDrafts.add(root);
   if (options.signedCommits) extras.signedOnly.add(root);
 
@@ -101,8 +113,35 @@ export async function createRepo(emulator: Emulator, extras: Extras, name: strin
     ref,
     /** Any other call, with a path relative to the repository. */
     api: (method: string, path: string, body?: unknown, by?: User) => api(method, root + path, body, by),
+    userId: async (login: string): Promise<number> =>
+      (await api('GET', `/users/${encodeURIComponent(login)}`))?.id ?? 999,
     push,
     head,
+    /** These five send no delivery, since the App does not subscribe to them. */
+    rename: async (to: string) => settleAt(await api('PATCH', root, { name: to })),
+    transfer: async (to: Account) => settleAt(await api('POST', `${root}/transfer`, { new_owner: to })),
+    async delete() {
+      await api('DELETE', root);
+      changes.paths.delete(ref.id);
+    },
+    async archive(archived = true) {
+      await api('PATCH', root, { archived });
+      changes.archived[archived ? 'add' : 'delete'](root);
+    },
+    async renameDefaultBranch(to: string) {
+      const from = (await api('GET', root)).default_branch;
+      await api('POST', `${root}/git/refs`, { ref: `refs/heads/${to}`, sha: await head(from) });
+      await api('PATCH', root, { default_branch: to });
+      await api('DELETE', `${root}/git/refs/heads/${from}`);
+    },
+    /** Deletes an issue or, given the path of another repository's, transfers it there. */
+    async removeIssue(number: number, to: string | null = null): Promise<Delivery> {
+      const issue = await thread(number);
+      changes.goneIssues.set(`${root}/issues/${number}`, to);
+      for (const { id } of await list(`${root}/issues/${number}/comments`))
+        await api('DELETE', `${root}/issues/comments/${id}`);
+      return deliver('issues', 'maintainer', { action: to ? 'transferred' : 'deleted', issue });
+    },
     tree,
     files: async (branch = 'main') => textsOf(await tree(branch)),
 

@@ -2,9 +2,18 @@ import { createServer } from 'node:http';
 import { getRequestListener } from '@hono/node-server';
 import { listenOnLoopback } from '../../src/host/loopback';
 import type { Files } from './git';
-import { APP, type Json, type Permission, startEmulator } from './github-emulator';
+import { afterChanges } from './github-changes';
+import {
+  type Account,
+  APP,
+  INSTALLATIONS,
+  type Json,
+  type Permission,
+  startEmulator,
+  type User,
+} from './github-emulator';
 import { Extras, gapRoutes } from './github-gaps';
-import { webhook } from './github-payloads';
+import { fullPayload, webhook } from './github-payloads';
 import { createRepo, type RepoOptions } from './github-repo';
 
 interface LoggedRequest {
@@ -48,7 +57,7 @@ export async function startGitHub({ withheld = [] as Permission[] } = {}) {
     // The emulator checks the App's own signature, but takes any other token.
     const asApp = /^\/app(\/|$)|\/installation$/.test(pathname);
     if (!asApp && !liveTokens.has(token)) return Response.json({ message: 'Bad credentials' }, { status: 401 });
-    const response = await routes.fetch(request);
+    const response = await afterChanges(extras.changes, request, routes.fetch);
     if (response.ok && pathname.endsWith('/access_tokens'))
       liveTokens.add(((await response.clone().json()) as Json).token);
     return response;
@@ -82,6 +91,21 @@ export async function startGitHub({ withheld = [] as Permission[] } = {}) {
     createRepo: (name: string, files: Files, options: RepoOptions = {}) =>
       createRepo(emulator, extras, name, files, options),
     webhook,
+    /** Changes the login of an account or a user, who is still known here by the first one. */
+    async rename(who: Account | User, login: string) {
+      extras.changes.logins.set(who, login);
+      if (!(who in INSTALLATIONS)) extras.changes.userIds.set((await emulator.api('GET', `/users/${who}`)).id, who);
+    },
+    /** Does this to the App's installation, and gives the delivery. Installing it again gives it a new id. */
+    async installation(action: 'created' | 'deleted' | 'suspend' | 'unsuspend', account: Account = 'acme') {
+      const { installations, shown } = extras.changes;
+      const id = action === 'created' ? 1000 + requests.length : installations[account].id;
+      installations[account] = action === 'deleted' ? undefined : { id, suspended: action === 'suspend' };
+      liveTokens.clear();
+      const installation = { id, account: { login: account, id: (await emulator.api('GET', `/orgs/${account}`)).id } };
+      const payload = { action, installation, sender: await emulator.api('GET', '/users/maintainer') };
+      return webhook('installation', shown(JSON.stringify(fullPayload('installation', payload))));
+    },
     deliveries: extras.deliveries,
 
     /** The service's calls, in order. What a test does through the helpers is not among them. */

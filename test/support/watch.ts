@@ -19,6 +19,8 @@ import { finishing } from './model';
 export type WatchRig = Awaited<ReturnType<typeof startWatch>>;
 
 const QUIET_MS = 20;
+/** The emulator numbers its accounts from one. */
+const ACME = 1;
 
 /** Two instances of the service on one store and one virtual clock, with the GitHub emulator and a scripted model. */
 export async function startWatch({ script = finishing() as Script, settings = {}, clock = virtualClock() } = {}) {
@@ -104,7 +106,7 @@ export async function startWatch({ script = finishing() as Script, settings = {}
 }
 
 async function signed(repo: TestRepo, event: string, by: string, payload: Json, schema?: string): Promise<Delivery> {
-  const sender = { login: by, id: 1, type: by.endsWith('[bot]') ? 'Bot' : 'User' };
+  const sender = { login: by, id: await repo.userId(by), type: by.endsWith('[bot]') ? 'Bot' : 'User' };
   const base = { repository: await repo.api('GET', ''), sender, installation: { id: repo.ref.installation } };
   return webhook(event, fullPayload(event, { ...base, ...payload }, schema));
 }
@@ -122,8 +124,8 @@ export function dispatched(repo: TestRepo, client_payload: Json, by = 'maintaine
 }
 
 export function installationEvent(event: string, action: string, lists: Record<string, TestRepo[]> = {}): Delivery {
-  const brief = ({ ref }: TestRepo) => ({ name: ref.name, full_name: `acme/${ref.name}` });
-  const installation = { id: INSTALLATIONS.acme, account: { login: 'acme', type: 'Organization' } };
+  const brief = ({ ref }: TestRepo) => ({ id: ref.id, name: ref.name, full_name: `acme/${ref.name}` });
+  const installation = { id: INSTALLATIONS.acme, account: { id: ACME, login: 'acme', type: 'Organization' } };
   const repos = Object.fromEntries(Object.entries(lists).map(([name, list]) => [name, list.map(brief)]));
   return webhook(
     event,

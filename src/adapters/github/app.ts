@@ -1,9 +1,9 @@
 import { BadInput } from '../../core/errors';
+import { repoName } from '../../core/run/source';
 import type { Forge } from '../../service/ports/forge';
 import type { GitHubRepo } from '../../service/ports/github-events';
 import type { Installations } from '../../service/ports/installations';
 import type { Repository } from '../../service/ports/repository';
-import { Memo } from '../git/memo';
 import { snapshotOf } from '../git/snapshot';
 import { SUBMODULE } from '../git/tree';
 import { type AppCredentials, appClients } from './client';
@@ -12,6 +12,7 @@ import { downloadCommit, readDownloaded } from './download';
 import { githubForge } from './forge';
 import { appInstallations } from './installations';
 import { ObjectMemory, Objects } from './objects';
+import { movedMeanwhile } from './whereabouts';
 
 export interface GitHubApp {
   installations: Installations;
@@ -26,28 +27,24 @@ export function githubApp({
 }: AppCredentials & { cacheDir: string; cacheBytes?: number }): GitHubApp {
   const clients = appClients(credentials);
   const memory = new ObjectMemory();
-  const webUrls = new Memo<string>(1000);
-  const lastDefaults = new Memo<string>(1000);
 
   function repository(ref: GitHubRepo): Repository & { forge: Forge } {
     const client = clients.clientFor(ref);
     const objects = new Objects(client, memory);
-    const describe = async (): Promise<{ html_url: string; default_branch: string; private: boolean }> =>
-      (await client.request('GET /repos/{owner}/{repo}', client.repo)).data;
 
     return {
-      forge: githubForge(client, () => webUrls.get(client.key, async () => (await describe()).html_url)),
+      forge: githubForge(client),
 
       async base() {
         // The default branch seldom changes, so its head is asked for while GitHub confirms which one it is.
-        const likely = await lastDefaults.peek(client.key);
-        const [described, head] = await Promise.all([describe(), likely && branchHead(client, likely)]);
-        webUrls.put(client.key, described.html_url);
-        const branch = described.default_branch;
-        lastDefaults.put(client.key, branch);
-        const commit = branch === likely ? head : await branchHead(client, branch);
-        if (!commit) throw new BadInput(`${ref.owner}/${ref.name} has no commits. Push its files to ${branch} first.`);
-        return { branch, commit, isPublic: !described.private };
+        const likely = await client.recent();
+        const [found, head] = await Promise.all([client.describe(), branchHead(client, likely.defaultBranch)]);
+        // Whatever the caller read meanwhile may have come from a repository that has taken the former name.
+        if (repoName(found.repo) !== repoName(likely.repo)) throw movedMeanwhile(found.repo);
+        const { defaultBranch: branch, isPublic } = found;
+        const commit = branch === likely.defaultBranch ? head : await branchHead(client, branch);
+        if (!commit) throw new BadInput(`${repoName(found.repo)} has no commits. Push its files to ${branch} first.`);
+        return { branch, commit, isPublic };
       },
 
       head: (branch) => branchHead(client, branch),

@@ -4,13 +4,16 @@ import { createAppAuth, type InstallationAccessTokenAuthentication } from '@octo
 import { Octokit } from '@octokit/core';
 import { type PaginateInterface, paginateRest } from '@octokit/plugin-paginate-rest';
 import pLimit, { type LimitFunction } from 'p-limit';
-import { BadInput } from '../../core/errors';
+import { BadInput, OutOfReach } from '../../core/errors';
 import { repoName } from '../../core/run/source';
 import { MINUTE } from '../../core/run/time';
 import type { Urgency } from '../../core/watch/ration';
+import type { RepoFacts } from '../../service/ports/forge';
 import type { GitHubRepo } from '../../service/ports/github-events';
+import type { Installed } from '../../service/ports/installations';
 import { Memo } from '../git/memo';
-import { brokenTransfer, callFailure, signInFailure, statusOf } from './failures';
+import { brokenTransfer, callFailure, isRefusal, signInFailure, statusOf } from './failures';
+import { Whereabouts } from './whereabouts';
 
 const CALL_TIMEOUT_MS = 60_000;
 const DOWNLOAD_TIMEOUT_MS = 8 * MINUTE;
@@ -32,13 +35,41 @@ export interface AppClients {
   asApp: Octokit;
   /** As the App itself or, to list an installation's repositories, with a token that can read only their names. */
   headersFor(installation?: number): Promise<{ authorization: string }>;
+  installations(): Promise<(Installed & { suspended: boolean })[]>;
+  /** The id of the repository that has this name in an installation. */
+  idOf(installation: number, name: string): Promise<number | undefined>;
+}
+
+interface ListedInstallation {
+  id: number;
+  /** An enterprise has no login. */
+  account: { id: number; login?: string } | null;
+  suspended_at: string | null;
+}
+
+interface ListedRepo {
+  id: number | bigint;
+  name: string;
+  owner: { id: number | bigint; login: string };
+}
+
+interface DescribedRepo extends ListedRepo {
+  html_url: string;
+  default_branch: string;
+  private: boolean;
+  archived: boolean;
+  created_at: string;
 }
 
 /** Calls about one repository, with a token that opens no other. Only a 401 is tried again; the orchestration waits out the rest. */
 export interface Client {
-  /** Tells this repository, as this installation sees it, from every other. */
+  /** Tells this repository, as this account owns it, from every other. */
   key: string;
+  /** As it was last called. Each call goes to wherever it is by then. */
   repo: { owner: string; repo: string };
+  /** What was lately found of it. */
+  recent(): Promise<RepoFacts>;
+  describe(afresh?: boolean): Promise<RepoFacts>;
   request: Octokit['request'];
   paginate: PaginateInterface;
   /** The body of a GET, as it arrives. */
@@ -77,41 +108,107 @@ export function appClients({ appId, privateKey, apiUrl, beforeWrite }: AppCreden
       return `${data?.slug}[bot]`;
     });
 
-  const clientFor = (ref: GitHubRepo): Client => {
-    const name = repoName(ref);
-    const key = `${baseUrl} ${ref.installation} ${name}`;
-    const queue = queues.get(ref.installation) ?? { reads: pLimit(READS_AT_ONCE), writes: pLimit(1) };
-    queues.set(ref.installation, queue);
+  async function installations(): ReturnType<AppClients['installations']> {
+    const pages = { per_page: 100, headers: await headersFor() };
+    const all = await paginateRest(asApp)
+      .paginate<ListedInstallation>('GET /app/installations' as string, pages)
+      .catch((error) => {
+        throw signInFailure(error);
+      });
+    return all.flatMap(({ id, account, suspended_at }) =>
+      account?.login
+        ? { id: account.id, login: account.login, installation: id, suspended: Boolean(suspended_at) }
+        : [],
+    );
+  }
 
-    const token = (refresh: boolean): Promise<InstallationAccessTokenAuthentication> =>
-      auth({ type: 'installation', installationId: ref.installation, repositoryNames: [ref.name], refresh }).catch(
-        (error) => {
-          throw signInFailure(error, name);
-        },
-      );
+  async function idOf(installationId: number, name: string): Promise<number | undefined> {
+    const asked = { installationId, repositoryNames: [name], permissions: { metadata: 'read' }, refresh: true };
+    const issued = await auth({ type: 'installation', ...asked }).catch((error) => {
+      const failure = signInFailure(error, name);
+      if (statusOf(error) !== 422) throw failure;
+    });
+    return Number(issued?.repositoryIds?.[0]) || undefined;
+  }
+
+  const token = (at: GitHubRepo, refresh: boolean): Promise<InstallationAccessTokenAuthentication> =>
+    auth({ type: 'installation', installationId: at.installation, repositoryIds: [at.id], refresh }).catch((error) => {
+      throw signInFailure(error, repoName(at));
+    });
+
+  /** Sends with the repository's token, and once more with a new one. A call that got a 401 did nothing. */
+  async function signedIn<T>(
+    at: GitHubRepo,
+    call: string,
+    afresh: boolean,
+    send: (authorization: string) => Promise<T>,
+  ): Promise<T> {
+    for (let renewed = false; ; renewed = true) {
+      const authorization = `token ${(await token(at, afresh || renewed)).token}`;
+      try {
+        return await send(authorization);
+      } catch (error) {
+        if (statusOf(error) !== 401 || renewed) throw callFailure(error, repoName(at), call);
+      }
+    }
+  }
+
+  const whereabouts = new Whereabouts({
+    installationOf: async (account) =>
+      (await installations()).find(({ id, suspended }) => id === account && !suspended)?.installation,
+    async describe(at, afresh) {
+      // The address to which GitHub's own redirects lead.
+      const { data }: { data: DescribedRepo } = await signedIn(at, 'GET /', afresh, (authorization) =>
+        asApp.request(`GET /repositories/${at.id}`, { headers: { authorization } }),
+      ).catch((error: unknown) => {
+        if (!isRefusal(error, [403, 404, 451])) throw error;
+        throw new OutOfReach(error.message);
+      });
+      return {
+        repo: repoFrom(data, at.installation),
+        url: data.html_url,
+        defaultBranch: data.default_branch,
+        isPublic: !data.private,
+        archived: data.archived,
+        createdAt: data.created_at,
+      };
+    },
+  });
+
+  const clientFor = (ref: GitHubRepo): Client => {
+    const key = `${baseUrl} ${ref.account} ${ref.id}`;
+    const queue = queues.get(ref.account) ?? { reads: pLimit(READS_AT_ONCE), writes: pLimit(1) };
+    queues.set(ref.account, queue);
 
     const octokit = newOctokit(baseUrl);
     octokit.hook.wrap('request', async (send, options) => {
-      const attempt = async (renewed: boolean): Promise<Awaited<ReturnType<typeof send>>> => {
-        options.headers.authorization = `token ${(await token(denied.delete(key) || renewed)).token}`;
-        try {
-          return await send(options);
-        } catch (error) {
-          // A call that was not authenticated did nothing, so even a create is safe to send again.
-          if (statusOf(error) === 401 && !renewed) return attempt(true);
-          if (statusOf(error) === 403) denied.add(key);
-          throw callFailure(error, name, callName(octokit.request.endpoint.parse(options)));
-        }
+      const writes = options.method !== 'GET';
+      const attempt = (at: GitHubRepo): Promise<Awaited<ReturnType<typeof send>>> => {
+        if (options.url.includes('{repo}')) Object.assign(options, { owner: at.owner, repo: at.name });
+        return signedIn(
+          at,
+          callName(octokit.request.endpoint.parse(options)),
+          denied.delete(key),
+          async (authorization) => {
+            options.headers.authorization = authorization;
+            return send(options);
+          },
+        );
       };
       // Before the queue, so that a commit that must wait holds up no gate.
-      if (options.method !== 'GET') await beforeWrite?.(ref, NOTICE_ROUTE.test(options.url) ? 'notice' : 'work');
-      return (options.method === 'GET' ? queue.reads : queue.writes)(attempt, false);
+      if (writes) await beforeWrite?.(ref, NOTICE_ROUTE.test(options.url) ? 'notice' : 'work');
+      return (writes ? queue.writes : queue.reads)(() => whereabouts.call(ref, writes, attempt)).catch((error) => {
+        if (isRefusal(error, [403])) denied.add(key);
+        throw error;
+      });
     });
 
     const repo = { owner: ref.owner, repo: ref.name };
     return {
       key,
       repo,
+      recent: () => whereabouts.recent(ref),
+      describe: (afresh) => whereabouts.find(ref, afresh),
       request: octokit.request,
       paginate: paginateRest(octokit).paginate,
       async *download(route, parameters) {
@@ -122,11 +219,16 @@ export function appClients({ appId, privateKey, apiUrl, beforeWrite }: AppCreden
           throw brokenTransfer(error);
         }
       },
-      mayWrite: async (permission) => (await token(true)).permissions[permission] === 'write',
+      mayWrite: async (permission) =>
+        (await token((await whereabouts.recent(ref)).repo, true)).permissions[permission] === 'write',
       botLogin,
     };
   };
-  return { clientFor, asApp, headersFor };
+  return { clientFor, asApp, headersFor, installations, idOf };
+}
+
+export function repoFrom({ id, name, owner }: ListedRepo, installation: number): GitHubRepo {
+  return { kind: 'github', owner: owner.login, name, installation, id: Number(id), account: Number(owner.id) };
 }
 
 /**
@@ -143,8 +245,14 @@ export function newOctokit(baseUrl: string): Octokit {
     }
     const { streamed } = options.request;
     options.headers['x-github-api-version'] = '2022-11-28';
-    options.request.signal = AbortSignal.timeout(streamed ? DOWNLOAD_TIMEOUT_MS : CALL_TIMEOUT_MS);
+    const signal = AbortSignal.timeout(streamed ? DOWNLOAD_TIMEOUT_MS : CALL_TIMEOUT_MS);
+    // A download is redirected to its content. Any other redirect may lead to another repository.
+    options.request = { ...options.request, signal, redirect: streamed ? 'follow' : 'manual' };
     const response = await send(options);
+    if (!streamed && response.status >= 300) {
+      await response.data?.cancel();
+      throw Object.assign(new Error('Moved'), { response: { ...response, data: undefined } });
+    }
     return streamed || response.status === 204 ? response : { ...response, data: await json(response.data) };
   });
   return octokit;

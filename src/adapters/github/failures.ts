@@ -1,4 +1,4 @@
-import { BadInput, messageOf, NeedsPerson, Transient } from '../../core/errors';
+import { messageOf, NeedsPerson, OutOfReach, ThreadGone, Transient } from '../../core/errors';
 import { retryAfterMs } from '../retry-after';
 
 const DEFAULT_RATE_LIMIT_WAIT_MS = 60_000;
@@ -66,14 +66,15 @@ export function signInFailure(error: unknown, repo?: string): Error {
   if (passing) return passing;
   const reason = reasonOf(error);
   if (statusOf(error) === 401 || !repo) {
-    return new NeedsPerson(
+    // GitHub also answers 401 for some seconds of an outage, so the call is worth repeating.
+    return new (statusOf(error) === 401 ? Transient : NeedsPerson)(
       `GitHub did not accept the App's credentials (${reason}). Check GITHUB_APP_ID, GITHUB_APP_PRIVATE_KEY and this machine's clock.`,
     );
   }
   if (statusOf(error) === 422) {
-    return new BadInput(`${repo} does not exist, or the App cannot see it. Add it to the App's installation.`);
+    return new OutOfReach(`${repo} does not exist, or the App cannot see it. Add it to the App's installation.`);
   }
-  return new NeedsPerson(
+  return new OutOfReach(
     `The App's installation for ${repo} is removed or suspended (${reason}). Restore it, and check GITHUB_API_URL.`,
   );
 }
@@ -82,6 +83,14 @@ export function brokenTransfer(error: unknown): Transient {
   return new Transient(
     `GitHub gave no whole answer (${oneLine(messageOf(error))}). Check the network and GITHUB_API_URL if this lasts.`,
   );
+}
+
+/** For `catch`, on a call about one issue. GitHub redirects to one that was transferred, which is never followed. */
+export function goneAs(thread: number): (error: unknown) => never {
+  return (error) => {
+    const gone = isRefusal(error, [301, 307, 404, 410]) && !/disabled/i.test(error.reason);
+    throw gone ? new ThreadGone(thread) : error;
+  };
 }
 
 function passingFailure(error: unknown): Transient | undefined {

@@ -1,44 +1,68 @@
 import type { Comment, Forge, Issue, PullRequest } from '../../service/ports/forge';
 import { checkLog, listChecks, openSuites } from './checks';
 import type { Client } from './client';
-import { absentOn, isRefusal } from './failures';
+import { absentOn, goneAs, isRefusal } from './failures';
 
 type Author = { login: string } | null;
 
-export function githubForge(client: Client, webUrl: () => Promise<string>): Forge {
+export function githubForge(client: Client): Forge {
   const { repo, request, paginate } = client;
   const pages = { ...repo, per_page: 100 };
 
   async function pullRequestsFrom(branch: string): Promise<PullRequest[]> {
-    const query = { ...pages, head: `${repo.owner}:${branch}`, state: 'all' as const };
+    const { owner } = (await client.recent()).repo;
+    const query = { ...pages, head: `${owner}:${branch}`, state: 'all' as const };
     const found = await paginate('GET /repos/{owner}/{repo}/pulls', query);
     return found.map(toPullRequest).sort((a, b) => b.number - a.number);
   }
 
   return {
+    describe: client.describe,
+
     async fileUrl(branch, path) {
       // GitHub redirects the address of a file to that of a folder when it has to.
-      return `${await webUrl()}/blob/${`${branch}/${path}`.split('/').map(encodeURIComponent).join('/')}`;
+      return `${(await client.recent()).url}/blob/${`${branch}/${path}`.split('/').map(encodeURIComponent).join('/')}`;
     },
 
-    async isWriter(username) {
-      const route = 'GET /repos/{owner}/{repo}/collaborators/{username}/permission';
-      const permission = (await request(route, { ...repo, username }).catch(absentOn(404)))?.data.permission;
-      return permission === 'admin' || permission === 'write';
+    async isWriter(login, id) {
+      const accessOf = async (
+        username: string,
+      ): Promise<{ permission: string; user: { id: number | bigint } | null } | undefined> =>
+        (
+          await request('GET /repos/{owner}/{repo}/collaborators/{username}/permission', { ...repo, username }).catch(
+            absentOn(404),
+          )
+        )?.data;
+      const isTheirs = (): boolean => !id || Number(access?.user?.id) === id;
+      let access = await accessOf(login);
+      if (id && !isTheirs()) {
+        const now = (await request('GET /user/{account_id}', { account_id: id }).catch(absentOn(404)))?.data.login;
+        if (now && now !== login) access = await accessOf(now);
+      }
+      return isTheirs() && (access?.permission === 'admin' || access?.permission === 'write');
+    },
+
+    async userId(username) {
+      const found = await request('GET /users/{username}', { username }).catch(absentOn(404));
+      return found && Number(found.data.id);
     },
 
     async issue(issue_number) {
-      return toIssue(
-        (await request('GET /repos/{owner}/{repo}/issues/{issue_number}', { ...repo, issue_number })).data,
-      );
+      const [ours, { data }] = await Promise.all([
+        client.botLogin(),
+        request('GET /repos/{owner}/{repo}/issues/{issue_number}', { ...repo, issue_number }).catch(
+          goneAs(issue_number),
+        ),
+      ]);
+      return toIssue(data, ours);
     },
 
-    async findIssue(label, marker) {
+    async findIssue(marker) {
       const ours = await client.botLogin();
-      const query = { ...pages, labels: label, state: 'all' as const };
+      const query = { ...pages, creator: ours, state: 'all' as const };
       for await (const { data } of paginate.iterator('GET /repos/{owner}/{repo}/issues', query)) {
         const found = data.find((one) => !one.pull_request && one.user?.login === ours && one.body?.includes(marker));
-        if (found) return toIssue(found);
+        if (found) return toIssue(found, ours);
       }
       return undefined;
     },
@@ -51,29 +75,41 @@ export function githubForge(client: Client, webUrl: () => Promise<string>): Forg
         if (isRefusal(error, [422], /assignee/i)) return request(route, { ...repo, ...issue, assignees: [] });
         throw error;
       });
-      return toIssue(created.data);
+      return toIssue(created.data, created.data.user?.login);
     },
 
     async closeIssue(issue_number) {
-      await request('PATCH /repos/{owner}/{repo}/issues/{issue_number}', { ...repo, issue_number, state: 'closed' });
+      await request('PATCH /repos/{owner}/{repo}/issues/{issue_number}', {
+        ...repo,
+        issue_number,
+        state: 'closed',
+      }).catch(goneAs(issue_number));
     },
 
     async comments(issue_number) {
       const [ours, all] = await Promise.all([
         client.botLogin(),
-        paginate('GET /repos/{owner}/{repo}/issues/{issue_number}/comments', { ...pages, issue_number }),
+        paginate('GET /repos/{owner}/{repo}/issues/{issue_number}/comments', { ...pages, issue_number }).catch(
+          goneAs(issue_number),
+        ),
       ]);
       return all.map((comment) => toComment(comment, comment.user?.login === ours)).sort((a, b) => a.id - b.id);
     },
 
     async addComment(issue_number, body) {
       const route = 'POST /repos/{owner}/{repo}/issues/{issue_number}/comments';
-      return toComment((await request(route, { ...repo, issue_number, body: String(body) })).data, true);
+      return toComment(
+        (await request(route, { ...repo, issue_number, body: String(body) }).catch(goneAs(issue_number))).data,
+        true,
+      );
     },
 
     async editComment(comment_id, body) {
       const route = 'PATCH /repos/{owner}/{repo}/issues/comments/{comment_id}';
-      return (await request(route, { ...repo, comment_id, body: String(body) }).catch(absentOn(404))) !== undefined;
+      return (
+        (await request(route, { ...repo, comment_id, body: String(body) }).catch(absentOn(301, 307, 404, 410))) !==
+        undefined
+      );
     },
 
     async removeLabel(issue_number, name) {
@@ -144,22 +180,26 @@ function loginOf(user: Author): string {
   return user?.login ?? 'ghost';
 }
 
-function toIssue(issue: {
-  number: number;
-  id: number | bigint;
-  title: string;
-  body?: string | null;
-  user: Author;
-  labels: (string | { name?: string })[];
-  state: string;
-  html_url: string;
-}): Issue {
+function toIssue(
+  issue: {
+    number: number;
+    id: number | bigint;
+    title: string;
+    body?: string | null;
+    user: Author;
+    labels: (string | { name?: string })[];
+    state: string;
+    html_url: string;
+  },
+  ours: string | undefined,
+): Issue {
   return {
     number: issue.number,
     id: Number(issue.id),
     title: issue.title,
     body: issue.body ?? '',
     author: loginOf(issue.user),
+    ours: loginOf(issue.user) === ours,
     labels: issue.labels.flatMap((label) => (typeof label === 'string' ? label : (label.name ?? []))),
     open: issue.state === 'open',
     url: issue.html_url,

@@ -1,17 +1,9 @@
 import { text } from 'node:stream/consumers';
 import { paginateRest } from '@octokit/plugin-paginate-rest';
 import { sameId } from '../../core/policy/policy';
-import type { GitHubRepo } from '../../service/ports/github-events';
 import type { DeliveryAttempt, Installations } from '../../service/ports/installations';
-import type { AppClients } from './client';
+import { type AppClients, repoFrom } from './client';
 import { signInFailure, statusOf } from './failures';
-
-interface ListedInstallation {
-  id: number;
-  /** An enterprise has no login. */
-  account: { login?: string } | null;
-  suspended_at: string | null;
-}
 
 interface ListedAttempt {
   id: string;
@@ -20,7 +12,7 @@ interface ListedAttempt {
   status_code: number;
 }
 
-export function appInstallations({ clientFor, asApp, headersFor }: AppClients): Installations {
+export function appInstallations({ clientFor, asApp, headersFor, installations, idOf }: AppClients): Installations {
   const { request } = asApp;
   const { paginate } = paginateRest(asApp);
   const failed = (error: unknown): never => {
@@ -30,29 +22,26 @@ export function appInstallations({ clientFor, asApp, headersFor }: AppClients): 
   return {
     async find(owner, name) {
       const route = 'GET /repos/{owner}/{repo}/installation';
+      // A name that redirects is one that the repository no longer has.
       const found = await request(route, { owner, repo: name, headers: await headersFor() }).catch((error) =>
-        statusOf(error) === 404 ? undefined : failed(error),
+        [301, 404].includes(statusOf(error) ?? 0) ? undefined : failed(error),
       );
-      // GitHub follows a repository that has moved to another account.
-      const login = found?.data.account && 'login' in found.data.account ? found.data.account.login : '';
-      return found && sameId(login, owner)
-        ? { kind: 'github', owner: login, name, installation: Number(found.data.id) }
-        : undefined;
+      const account = found?.data.account;
+      if (!found || !account || !('login' in account) || !sameId(account.login, owner)) return undefined;
+      const installation = Number(found.data.id);
+      const id = await idOf(installation, name);
+      // GitHub spells the name, which was typed in any letter case.
+      return id ? (await clientFor(repoFrom({ id, name, owner: account }, installation)).describe()).repo : undefined;
     },
 
-    async repositories(accounts) {
-      const pages = { per_page: 100, headers: await headersFor() };
-      const all = await paginate<ListedInstallation>('GET /app/installations' as string, pages).catch(failed);
-      const found: GitHubRepo[] = [];
-      for (const { id, account, suspended_at } of all) {
-        if (suspended_at || !accounts.includes(account?.login?.toLowerCase() ?? '')) continue;
-        const installation = Number(id);
-        const query = { per_page: 100, headers: await headersFor(installation) };
-        for (const { owner, name, archived } of await paginate('GET /installation/repositories', query).catch(failed)) {
-          if (!archived) found.push({ kind: 'github', owner: owner.login, name, installation });
-        }
-      }
-      return found;
+    accounts: installations,
+
+    async repositories(account) {
+      const { installation } = (await installations()).find(({ id, suspended }) => id === account && !suspended) ?? {};
+      if (!installation) return [];
+      const query = { per_page: 100, headers: await headersFor(installation) };
+      const all = await paginate('GET /installation/repositories', query).catch(failed);
+      return all.filter(({ archived }) => !archived).map((repo) => repoFrom(repo, installation));
     },
 
     async mergeBase(repo, branch, commit) {

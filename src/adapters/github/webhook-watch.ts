@@ -6,8 +6,8 @@ export const id = z.int().positive();
 // Names go into addresses and storage keys.
 export const accountOrRepoName = z.string().regex(/^(?!\.\.?$)[\w.-]+$/);
 export const sender = z
-  .object({ login: z.string(), type: z.string() })
-  .transform(({ login, type }) => ({ login, bot: type === 'Bot' }));
+  .object({ login: z.string(), id: z.int().optional(), type: z.string() })
+  .transform(({ login, id, type }) => ({ login, id, bot: type === 'Bot' }));
 
 const commit = z.string().regex(/^[0-9a-f]{40,64}$/);
 const NO_COMMIT = /^0+$/;
@@ -57,15 +57,15 @@ const INSTALLATION_CHANGES = new Map<string, [InstallationChanged['change'], lis
 export function readInstallation(event: string, payload: unknown): GitHubEvent | undefined {
   const [change, listedIn] = INSTALLATION_CHANGES.get(event) ?? [];
   if (!change) return undefined;
-  const account = z.object({ login: accountOrRepoName.optional() }).nullish();
+  const account = z.object({ id, login: accountOrRepoName.optional() }).nullish();
   const read = z.looseObject({ installation: z.object({ id, account }), sender }).parse(payload);
-  const owner = read.installation.account?.login;
-  if (!owner) return { kind: 'ignored', why: 'The installation is on no user or organization.' };
+  const { login: owner, id: accountId } = read.installation.account ?? {};
+  if (!owner || !accountId) return { kind: 'ignored', why: 'The installation is on no user or organization.' };
   const installation = read.installation.id;
   const repos = z
-    .array(z.object({ name: accountOrRepoName }))
+    .array(z.object({ id, name: accountOrRepoName }))
     .optional()
     .parse(listedIn && read[listedIn])
-    ?.map(({ name }) => ({ kind: 'github' as const, owner, name, installation }));
-  return { kind: 'installation', account: owner, sender: read.sender, change, installation, repos };
+    ?.map(({ id, name }) => ({ kind: 'github' as const, owner, name, installation, id, account: accountId }));
+  return { kind: 'installation', account: owner, accountId, sender: read.sender, change, installation, repos };
 }

@@ -29,12 +29,12 @@ const envelope = z.object({ action: z.string().optional(), installation: z.unkno
 const origin = z
   .object({
     installation: z.object({ id }),
-    repository: z.object({ name: accountOrRepoName, owner: z.object({ login: accountOrRepoName }) }),
+    repository: z.object({ id, name: accountOrRepoName, owner: z.object({ id, login: accountOrRepoName }) }),
     sender,
   })
   .transform(
-    ({ installation, repository: { name, owner }, sender }): EventOrigin => ({
-      repo: { kind: 'github', owner: owner.login, name, installation: installation.id },
+    ({ installation, repository: { id, name, owner }, sender }): EventOrigin => ({
+      repo: { kind: 'github', owner: owner.login, name, installation: installation.id, id, account: owner.id },
       // These events carry only the installation's id. An installation covers the repositories of one account.
       account: owner.login,
       sender,
@@ -99,6 +99,11 @@ const readPullRequest: Reader = (payload, from) => {
   return { kind: 'pull-request', ...from, action: read.action, ...read.pull_request, ...added };
 };
 
+const readIssueGone: Reader = (payload, from) => {
+  const { number } = z.object({ issue: z.object({ number: id }) }).parse(payload).issue;
+  return { kind: 'issue-gone', ...from, number };
+};
+
 const READERS: Record<string, Reader> = {
   push: readPush,
   'repository_dispatch.squad': (payload, from, { guid, body }) => readDispatch(payload, from, guid || sha256(body)),
@@ -119,6 +124,8 @@ const READERS: Record<string, Reader> = {
       fingerprint: sha256(body),
     };
   },
+  'issues.deleted': readIssueGone,
+  'issues.transferred': readIssueGone,
   'issue_comment.created': (payload, from) => {
     const comment = z.object({ id, body: optionalText, created_at: z.string() });
     const read = z.object({ comment, issue }).parse(payload);

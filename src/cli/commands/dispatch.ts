@@ -5,7 +5,8 @@ import type { Run } from '../../core/run/state';
 import { summaryOf } from '../../core/views/summary';
 import { markDue } from '../../service/due';
 import { dispatch } from '../../service/github/dispatch';
-import { isServed } from '../../service/served';
+import { findRepo } from '../../service/identity/repositories';
+import { isServed, tenantCalled } from '../../service/served';
 import { watch } from '../../service/watched';
 import { say, sayJson } from '../output';
 import { operator, withServices } from '../services';
@@ -28,11 +29,11 @@ export async function dispatchRun(typed: string, words: string[], options: Dispa
   if (Number.isNaN(issue)) throw new BadInput('--issue takes the number of an issue, such as 123.');
 
   await withServices(async (services) => {
-    const tenant = owner.toLowerCase();
+    const tenant = await tenantCalled(services, owner.toLowerCase());
     if (!(await isServed(services, tenant)))
       throw new BadInput(`${owner} is not a tenant. Add it to SQUAD_TENANTS first.`);
     const profile = options.profile && findSet((await services.templates()).library, 'profile', options.profile).name;
-    const repo = await (await services.installations()).find(owner, name);
+    const repo = await findRepo(services, tenant, name);
     if (!repo)
       throw new BadInput(`${owner}/${name} does not exist, or the App is not installed on it. Check the name.`);
     await watch(services, tenant, repo);

@@ -75,6 +75,11 @@ export function policyFor({ base, overrides }: TenantPolicy, repo: RepoRef | str
   );
 }
 
+/** Everyone whom the policy lists, for any repository. */
+export function everyApprover({ base, overrides }: TenantPolicy): Approver[] {
+  return [...base.approvers, ...overrides.flatMap(({ settings }) => settings.approvers ?? [])];
+}
+
 function isExact(pattern: string): boolean {
   return !pattern.includes('*');
 }

@@ -10,7 +10,7 @@ const TITLE_CHARACTERS = 240;
 export const raiseIssue: Performer<'raise-issue'> = async ({ repository, run, work: { input } }) => {
   const forge = repository.forge as Forge;
   const mark = marker(`${input.label}:${input.series ?? run.id}`);
-  const existing = await forge.findIssue(input.label, String(mark));
+  const existing = await forge.findIssue(String(mark));
   if (existing && (existing.open || !input.series)) return { url: existing.url };
   const record = (await ledgerUrls(forge))(input.decisionRef);
   const body = joinMd([mark, md`Run ${code(run.id)} · ${link('Decision', record)}`, bullets(input.lines)]);

@@ -3,8 +3,9 @@ import { BadInput } from '../../core/errors';
 import { samePerson } from '../../core/policy/policy';
 import { policyFor } from '../../core/policy/tenant-policy';
 import { parseRequest } from '../../core/roster/request';
-import { type RepoRef, repoName } from '../../core/run/source';
+import type { RepoRef } from '../../core/run/source';
 import type { Request, Run, RunIdentity } from '../../core/run/state';
+import { listedWrites } from '../identity/people';
 import { checkModels, identityFor, request } from '../requests';
 import { LOCAL_TENANT, type Services } from '../services';
 import { readTenant } from '../tenant';
@@ -77,7 +78,7 @@ export async function repoFor(
 async function canWrite(services: Services, { actor }: Caller, { tenant, repo }: RunIdentity): Promise<boolean> {
   if (actor.writer) return true;
   const { policy } = await readTenant(services, tenant);
-  const known = [...policyFor(policy, repoName(repo)).approvers, ...policy.base.approvers];
+  const known = [...policyFor(policy, repo).approvers, ...policy.base.approvers];
   const login = known.find((person) => person.github && samePerson(person, actor))?.github;
-  return Boolean(login && (await (await services.repository(repo)).forge?.isWriter(login)));
+  return listedWrites(services, tenant, repo, login);
 }

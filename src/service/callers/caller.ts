@@ -13,6 +13,8 @@ import { readTenant } from '../tenant';
 export interface Caller {
   actor: Actor;
   tenants: string[];
+  /** The tenants whose accounts have been renamed, by their new logins. */
+  renamed?: Map<string, string>;
   /** False for an application with its own token, and for a model that calls a tool. */
   isPerson: boolean;
   /** The one repository that `squad mcp` was started on. No caller can name a local path. */
@@ -53,11 +55,12 @@ export async function tenantsGranting(services: Services, principal: string, rol
 }
 
 /** The tenant that was named or, with no name, the caller's only one. */
-export function tenantFor({ tenants }: Caller, named: string | undefined): string {
+export function tenantFor({ tenants, renamed }: Caller, named: string | undefined): string {
   const tenant = named?.trim().toLowerCase() ?? (tenants.length === 1 ? tenants[0] : undefined);
   if (tenant === undefined && !tenants.length) throw new BadInput('You have no tenant. Ask the operator to add one.');
   if (tenant === undefined) throw new BadInput(`Name the tenant. Yours are: ${tenants.join(', ')}.`);
-  if (tenants.includes(tenant)) return tenant;
+  const own = [tenant, renamed?.get(tenant)].find((each) => each && tenants.includes(each));
+  if (own) return own;
   throw new Denied('forbidden', `${JSON.stringify(tenant.slice(0, 40))} is not a tenant of yours. Name one that is.`);
 }
 

@@ -2,7 +2,6 @@ import { BadInput } from '../../core/errors';
 import { type Approver, type Policy, sameId } from '../../core/policy/policy';
 import { policyFor, type TenantPolicy } from '../../core/policy/tenant-policy';
 import type { Actor } from '../../core/run/people';
-import { repoName } from '../../core/run/source';
 import type { Run } from '../../core/run/state';
 import type { ChatPerson } from '../ports/chat';
 import { servedTenants } from '../served';
@@ -27,7 +26,7 @@ export function entryOf({ approvers }: Policy, person: ChatPerson): Approver | u
 
 /** A chat cannot show access to a repository, so its list of approvers stands for that. */
 export function maySee(person: ChatPerson, policy: TenantPolicy, run: Run): boolean {
-  const lists = [policyFor(policy, repoName(run.repo)), ...(run.survey ? [run.survey.policy] : [])];
+  const lists = [policyFor(policy, run.repo), ...(run.survey ? [run.survey.policy] : [])];
   return lists.every((each) => entryOf(each, person));
 }
 

@@ -1,5 +1,4 @@
 import { policyFor } from '../../core/policy/tenant-policy';
-import { repoName } from '../../core/run/source';
 import type { Run, RunIdentity } from '../../core/run/state';
 import { load } from '../journal';
 import { partitions } from '../keys';
@@ -22,7 +21,7 @@ export async function keepConversation(store: Store, run: RunIdentity, conversat
 /** Where a run's cards go: the conversation that started it, or else the policy's channel. */
 export async function conversationFor(services: Services, run: Run): Promise<string | undefined> {
   const { policy } = await readTenant(services, run.tenant);
-  const { teams } = policyFor(policy, repoName(run.repo));
+  const { teams } = policyFor(policy, run.repo);
   const conversation = teams && ((await readRow<string>(services.store, ...rowOf(run))) ?? teams.channel);
   if (conversation) await listForChat(services.store, run);
   return conversation;

@@ -1,13 +1,15 @@
 import { BadInput } from '../../core/errors';
-import type { Approver } from '../../core/policy/policy';
-import { policyFor, type TenantPolicy } from '../../core/policy/tenant-policy';
+import { type Approver, sameId } from '../../core/policy/policy';
+import { everyApprover, policyFor, type TenantPolicy } from '../../core/policy/tenant-policy';
 import { parseRequest } from '../../core/roster/request';
 import { type RepoRef, repoName } from '../../core/run/source';
+import { listedWrites } from '../identity/people';
 import { load } from '../journal';
 import { partitions } from '../keys';
 import { withLease } from '../leases';
 import type { ChatRequest } from '../ports/chat';
 import { identityFor, request } from '../requests';
+import { tenantCalled } from '../served';
 import type { Services } from '../services';
 import { policyOf } from '../tenant';
 import { chatActor, entryOf, tenantsOpenTo } from './access';
@@ -20,8 +22,7 @@ export async function startFromChat(services: Services, asked: ChatRequest): Pro
   const { person, conversation, activityId } = asked;
   const { tenant, repo, entry } = await repoFromChat(services, asked);
   const { text, options } = parseRequest(asked.text, (await services.templates()).library);
-  const { forge } = await services.repository(repo);
-  const trusted = Boolean(entry.github && (await forge?.isWriter(entry.github)));
+  const trusted = await listedWrites(services, tenant, repo, entry.github);
 
   const identity = identityFor(tenant, repo, text, `teams|${conversation}|${activityId}`);
   await withLease(services, partitions.job(identity), 'start', async (services) => {
@@ -53,11 +54,11 @@ async function namedRepo(
   if (!name) throw new BadInput('Name the repository, as in: /squad repo=owner/name <request>');
   const found = [];
   for (const [tenant, policy] of tenants) {
-    if (owner && owner.toLowerCase() !== tenant) continue;
-    if (!entryOf(policyFor(policy, `${tenant}/${name}`), asked.person)) continue;
+    if (owner && (await tenantCalled(services, owner.toLowerCase())) !== tenant) continue;
+    // Nothing is asked of GitHub for someone whom the policy lists nowhere.
+    if (!everyApprover(policy).some(({ entra }) => sameId(entra, asked.person.entra))) continue;
     const repo = await services.findRepo(tenant, name);
-    // A repository that has moved to another account is no longer this tenant's.
-    if (repo?.kind === 'github' && repo.owner.toLowerCase() === tenant) found.push({ tenant, repo });
+    if (repo && entryOf(policyFor(policy, repo), asked.person)) found.push({ tenant, repo });
   }
   if (found.length > 1) {
     throw new BadInput(

@@ -1,9 +1,10 @@
-import { BadInput, NeedsPerson } from '../../core/errors';
+import { BadInput, messageOf } from '../../core/errors';
 import { sha256 } from '../../core/hash';
 import { refusalFor } from '../../core/policy/authority';
 import type { AnswerCommand } from '../../core/run/commands';
 import { currentTurn, openGate, type Run } from '../../core/run/state';
 import { md, mention } from '../../core/text/outgoing';
+import { failureOf } from '../failure';
 import type { Delivery } from '../inbox';
 import { partitions } from '../keys';
 import type { Store } from '../ports/store';
@@ -28,7 +29,7 @@ export async function takeAnswer(
 ): Promise<void> {
   const { services, forge, event } = received;
   const { login } = event.sender;
-  const by = githubActor(login, await forge.isWriter(login));
+  const by = githubActor(event.sender, await forge.isWriter(login, event.sender.id));
 
   async function refusalOf(said: Said): Promise<string | undefined> {
     const open = openGate(run);
@@ -51,7 +52,7 @@ export async function takeAnswer(
   const refusal = await read()
     .then(refusalOf, unreadable)
     .catch((error: unknown) => {
-      if (error instanceof BadInput || error instanceof NeedsPerson) return error.message;
+      if (!failureOf(error).transient) return messageOf(error);
       throw error;
     });
   // The journal takes an event once, so a refusal is kept until it has been posted.

@@ -50,7 +50,7 @@ export function approvalIssueChannel(store: Store, forge: Forge, run: Run): Chan
       return Number(open);
     }
     const { number } =
-      (await forge.findIssue(LABEL, String(gateMarker(run.id, gate)))) ??
+      (await forge.findIssue(String(gateMarker(run.id, gate)))) ??
       (await forge.createIssue({ title: approvalTitle(notice, gate), body, labels: [LABEL], assignees: logins }));
     await linkThread(store, run, number);
     return number;
@@ -60,7 +60,7 @@ export function approvalIssueChannel(store: Store, forge: Forge, run: Run): Chan
     name: 'github',
     showsProgress: false,
     async announce(notice, before) {
-      const memory = await closeIfDecided(before);
+      const memory = run.goneThreads?.includes(Number(before.issue)) ? {} : await closeIfDecided(before);
       const gate = openGate(run);
       if (!gate || !channelsFor(run, gate).includes('github-issue')) return memory;
       const reminders = String(gate.reminders);

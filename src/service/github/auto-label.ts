@@ -8,8 +8,9 @@ import type { IssueLabeled } from '../ports/github-events';
 import { changeRow } from '../rows';
 import type { Services } from '../services';
 import type { Handler } from './handler';
+import { identityOn } from './linked-run';
 import { refuseLabel } from './reply';
-import { githubActor, threadIdentity } from './thread-run';
+import { githubActor } from './thread-run';
 import { startUnattended } from './unattended';
 
 /** A writer labels an issue `squad/auto`: autopilot on its title and body, as they stand at that moment. */
@@ -19,14 +20,14 @@ export const autoLabel: Handler<IssueLabeled> = {
 
   async handle({ services, tenant, forge, event, receivedAt }) {
     const { repo, issue, sender, labels } = event;
-    if (!(await forge.isWriter(sender.login))) return refuseLabel(forge, issue.number, AUTO_LABEL);
-    const identity = threadIdentity(tenant, repo, { number: issue.number, kind: 'issue' });
+    if (!(await forge.isWriter(sender.login, sender.id))) return refuseLabel(forge, issue.number, AUTO_LABEL);
+    const identity = await identityOn(services.store, tenant, repo, { number: issue.number, kind: 'issue' });
     const eventId = await eventIdOf(services, identity, event);
     await startUnattended(services, identity, {
       title: issue.title,
       text: issue.body,
       profile: profileHint((await services.templates()).library, issue.body, labels),
-      by: githubActor(sender.login, true),
+      by: githubActor(sender, true),
       trusted: issue.author === sender.login || (await forge.isWriter(issue.author)),
       intent: 'build',
       trigger: { source: 'issue', ref: `${repoName(repo)}#${issue.number}`, eventId, receivedAt },

@@ -1,4 +1,4 @@
-import { sameId } from '../../core/policy/policy';
+import { samePerson } from '../../core/policy/policy';
 import type { Actor } from '../../core/run/people';
 import { md } from '../../core/text/outgoing';
 import type { CommentCreated } from '../ports/github-events';
@@ -15,11 +15,10 @@ export async function commander({
   event,
 }: Received<CommentCreated>): Promise<Actor | undefined> {
   const { login } = event.sender;
-  const writer = await forge.isWriter(login);
+  const writer = await forge.isWriter(login, event.sender.id);
   const approvers = writer ? [] : (await policyOf(services, tenant, event.repo)).approvers;
-  if (writer || approvers.some(({ github, mustWrite }) => !mustWrite && sameId(github, login))) {
-    return githubActor(login, writer);
-  }
+  const actor = githubActor(event.sender, writer);
+  if (writer || approvers.some((approver) => !approver.mustWrite && samePerson(approver, actor))) return actor;
   const notice = md`\`/squad\` starts a run only for someone with write access, or a listed approver. Ask a maintainer to send it.`;
   await replyOnce(forge, event.issue.number, 'squad-watch', notice);
   return undefined;

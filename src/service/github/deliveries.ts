@@ -1,11 +1,14 @@
 import { answerInChat, type ChatErrand } from '../chat/errand';
+import { isTenantsAccount, tenantOf } from '../identity/accounts';
+import { recognise } from '../identity/people';
+import { identify } from '../identity/repositories';
 import { type Delivery, receive } from '../inbox';
 import type { Forge } from '../ports/forge';
 import type { GitHubEvent, InstallationChanged } from '../ports/github-events';
+import type { Installed } from '../ports/installations';
 import { type DocumentOrder, fillOrder } from '../reports/kept-documents';
 import { isServed } from '../served';
 import type { Services } from '../services';
-import { noteMerge } from '../usage';
 import { watch } from '../watched';
 import { answerByComment } from './answer-comment';
 import { answerByLabel } from './answer-label';
@@ -19,6 +22,7 @@ import { changeInstallation } from './installation';
 import { push } from './push';
 import { reviewLabel } from './review-label';
 import { squadComment } from './squad-comment';
+import { issueGone, merged } from './thread-ended';
 
 /** The first that wants an event gets it. */
 const HANDLERS: Handler[] = [
@@ -32,18 +36,30 @@ const HANDLERS: Handler[] = [
   answerByLabel,
   squadComment,
   errandComment,
+  issueGone,
+  merged,
 ];
 
 function handlersFor(event: Delivery): Handler[] {
   return HANDLERS.filter((handler) => (handler.hearsBots || !event.sender.bot) && handler.wants(event));
 }
 
+function senderAccount(event: Delivery | InstallationChanged): Installed {
+  const login = event.account;
+  if (event.kind === 'installation') return { id: event.accountId, login, installation: event.installation };
+  return { id: event.repo.account, login, installation: event.repo.installation };
+}
+
 /** Stores an event that could matter, and says what became of it. It asks nothing of GitHub, so it is quick. */
 export async function acceptEvent(services: Services, event: GitHubEvent): Promise<string> {
   if (event.kind === 'ignored') return event.why;
-  const tenant = event.account.toLowerCase();
-  if (!(await isServed(services, tenant))) return 'This account is not in SQUAD_TENANTS, and has not been added.';
-  await noteMerge(services, tenant, event);
+  const tenant = await tenantOf(services, senderAccount(event));
+  if (!tenant) {
+    const taken = await isServed(services, event.account.toLowerCase());
+    if (!taken) return 'This account is not in SQUAD_TENANTS, and has not been added.';
+    services.log('account-refused', { ...senderAccount(event) });
+    return 'The tenant of this name is another account, which had this login before.';
+  }
   if (event.kind !== 'installation' && !handlersFor(event).length) {
     return event.sender.bot ? 'Events from bots start nothing.' : 'Nothing in it asks for the squad.';
   }
@@ -57,12 +73,20 @@ export async function handleDelivery(
   event: Delivery | InstallationChanged | ChatErrand | DocumentOrder,
   receivedAt: string,
 ): Promise<void> {
-  if (event.kind === 'installation') return changeInstallation(services, tenant, event);
   if (event.kind === 'errand') return answerInChat(services, tenant, event, receivedAt);
   if (event.kind === 'document') return fillOrder(services, tenant, event);
-  await watch(services, tenant, event.repo);
-  const forge = (await services.repository(event.repo)).forge as Forge;
-  const received = { services, tenant, forge, event, receivedAt };
+  const account = senderAccount(event);
+  // An event that format 1 left in the inbox has no ids.
+  if (account.id && !(await isTenantsAccount(services, tenant, account)))
+    return services.log('account-refused', { ...account });
+  if (event.kind === 'installation') return changeInstallation(services, tenant, event);
+  const [repo, sender] = await Promise.all([
+    identify(services, tenant, event.repo),
+    recognise(services, tenant, event.sender),
+  ]);
+  await watch(services, tenant, repo);
+  const forge = (await services.repository(repo)).forge as Forge;
+  const received = { services, tenant, forge, event: { ...event, repo, sender }, receivedAt };
   for (const handler of handlersFor(event)) {
     if ((await handler.takes?.(received)) ?? true) return handler.handle(received);
   }

@@ -9,7 +9,8 @@ import type { Dispatched, GitHubRepo } from '../ports/github-events';
 import { runIdFor } from '../requests';
 import type { Services } from '../services';
 import type { Handler } from './handler';
-import { githubActor, threadIdentity } from './thread-run';
+import { identityOn } from './linked-run';
+import { githubActor } from './thread-run';
 import { startUnattended } from './unattended';
 
 export interface ManualDispatch extends Pick<Dispatched, 'issue' | 'request' | 'profile' | 'delivery'> {
@@ -39,15 +40,19 @@ export async function dispatch(services: Services, tenant: string, asked: Manual
   const ref = `${repoName(repo)}#${issue.number}`;
   if (/\/pull\/\d+$/.test(issue.url)) throw new BadInput(`${ref} is a pull request. Label it squad/review instead.`);
   if (!issue.open) throw new BadInput(`${ref} is closed. Reopen it first.`);
-  return startUnattended(services, threadIdentity(tenant, repo, { number: issue.number, kind: 'issue' }), {
-    title: issue.title,
-    text: issue.body,
-    profile: profile ?? profileHint(library, issue.body, issue.labels),
-    by,
-    trusted: await forge.isWriter(issue.author),
-    intent: 'build',
-    trigger: { ...trigger, ref },
-  });
+  return startUnattended(
+    services,
+    await identityOn(services.store, tenant, repo, { number: issue.number, kind: 'issue' }),
+    {
+      title: issue.title,
+      text: issue.body,
+      profile: profile ?? profileHint(library, issue.body, issue.labels),
+      by,
+      trusted: await forge.isWriter(issue.author),
+      intent: 'build',
+      trigger: { ...trigger, ref },
+    },
+  );
 }
 
 /** A `repository_dispatch` of the type `squad`. */
@@ -58,10 +63,10 @@ export const repositoryDispatch: Handler<Dispatched> = {
 
   async handle({ services, tenant, forge, event, receivedAt }) {
     const { login, bot } = event.sender;
-    if (!bot && !(await forge.isWriter(login))) {
+    if (!bot && !(await forge.isWriter(login, event.sender.id))) {
       throw new BadInput(`${login} cannot write to ${repoName(event.repo)}, so the dispatch starts nothing.`);
     }
     // A workflow may be passing on a stranger's words.
-    await dispatch(services, tenant, { ...event, by: githubActor(login, true), trusted: !bot, receivedAt });
+    await dispatch(services, tenant, { ...event, by: githubActor(event.sender, true), trusted: !bot, receivedAt });
   },
 };

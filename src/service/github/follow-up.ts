@@ -23,7 +23,8 @@ export const followUp: Handler<FollowUp> = {
       : event.kind === 'comment' && event.issue.isPullRequest && SQUAD.test(event.comment.body),
 
   takes: async (received) =>
-    (await runOf(received)) !== undefined && (await received.forge.isWriter(received.event.sender.login)),
+    (await runOf(received)) !== undefined &&
+    (await received.forge.isWriter(received.event.sender.login, received.event.sender.id)),
 
   async handle(received) {
     const { services, forge, event, receivedAt } = received;
@@ -34,7 +35,7 @@ export const followUp: Handler<FollowUp> = {
     // The run keeps the source that it began with, which is what its sub-squad is known by.
     const ref = run.turns[0]?.request.trigger?.ref ?? `${repoName(event.repo)}#${number}`;
     const origin = {
-      by: githubActor(event.sender.login, true),
+      by: githubActor(event.sender, true),
       trusted: true,
       replyTo: number,
       trigger: { source, ref, eventId: `${source}:${id}`, actor: event.sender.login, receivedAt },

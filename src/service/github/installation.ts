@@ -1,56 +1,56 @@
-import { DEFAULT_POLICY } from '../../core/policy/policy';
-import type { Actor } from '../../core/run/people';
+import { OutOfReach } from '../../core/errors';
 import { repoName } from '../../core/run/source';
-import { currentTurn, type Run } from '../../core/run/state';
 import { LABELS } from '../../core/watch/labels';
-import { submit } from '../execute';
 import { failureOf } from '../failure';
+import { loseRepo, wakeResting } from '../identity/follow';
+import { identify, lastKnown, reachableRepos } from '../identity/repositories';
 import type { GitHubRepo, InstallationChanged } from '../ports/github-events';
-import { runsOf } from '../runs';
 import type { Services } from '../services';
-import { forget, lookAt, watch, watchedRepos } from '../watched';
+import { lookAt, watch, watchedRepos } from '../watched';
 
-const RUNS_CHECKED = 5000;
-
-/** The App has gained repositories or lost them. It may run twice. */
+/** The App has gained repositories or lost them. It may run twice, and late. */
 export async function changeInstallation(
   services: Services,
   tenant: string,
   event: InstallationChanged,
 ): Promise<void> {
-  if (event.change === 'added') {
-    const repos = event.repos ?? (await (await services.installations()).repositories([tenant]));
-    for (const repo of repos) await welcome(services, tenant, repo);
-    return;
-  }
-  const known = (await watchedRepos(services, tenant)).map(({ repo }) => repo);
+  if (event.change === 'added') return welcome(services, tenant, event);
   // The App may have been installed again, under a new id, before this event got through.
-  const ofThis = ({ installation }: GitHubRepo): boolean => installation === event.installation;
-  for (const repo of event.repos ?? known.filter(ofThis)) {
-    await forget(services, tenant, repo);
-    const name = `${event.sender.login}, who took the App's access away,`;
-    for (const run of await runsOf(services.store, tenant, repo, RUNS_CHECKED)) {
-      await stop(services, run, { name, channel: 'github', writer: true });
-    }
+  const ofThis = ({ installation }: Pick<GitHubRepo, 'installation'>): boolean => installation === event.installation;
+  const lost = event.repos ?? (await watchedRepos(services, tenant)).map(({ repo }) => repo).filter(ofThis);
+  for (const repo of lost) {
+    const known = (await lastKnown(services, tenant, repo)) ?? repo;
+    await loseRepo(services, tenant, known, `${event.sender.login} took the App's access to ${repoName(repo)} away.`);
   }
 }
 
-async function welcome(services: Services, tenant: string, repo: GitHubRepo): Promise<void> {
-  await watch(services, tenant, repo);
-  try {
-    await (await services.repository(repo)).forge?.ensureLabels(LABELS);
-    await lookAt(services, tenant, repo);
-  } catch (error) {
-    // An archived or empty repository must not keep the others from their labels.
+async function welcome(services: Services, tenant: string, { repos }: InstallationChanged): Promise<void> {
+  await wakeResting(services, tenant);
+  for (const seen of repos ?? (await reachableRepos(services, tenant))) {
+    await tolerating(services, tenant, seen, async () => {
+      const repo = await identify(services, tenant, seen);
+      await watch(services, tenant, repo);
+      await restoreLabels(services, tenant, repo);
+      await lookAt(services, tenant, repo);
+    });
+  }
+}
+
+/** Creates the labels that the repository lacks, whether they never were, or were renamed or deleted. */
+export function restoreLabels(services: Services, tenant: string, repo: GitHubRepo): Promise<void> {
+  return tolerating(services, tenant, repo, async () => (await services.repository(repo)).forge?.ensureLabels(LABELS));
+}
+
+/** An archived, empty or deleted repository must not keep the others from their labels. */
+async function tolerating(
+  services: Services,
+  tenant: string,
+  repo: GitHubRepo,
+  work: () => Promise<void>,
+): Promise<void> {
+  await work().catch((error: unknown) => {
     const { transient, cause } = failureOf(error);
-    if (transient) throw error;
+    if (transient && !(error instanceof OutOfReach)) throw error;
     services.log('install-incomplete', { tenant, repo: repoName(repo), cause });
-  }
-}
-
-/** A stop ends one turn, and the next request in the queue then starts. Whoever may remove the App may stop them all. */
-async function stop(services: Services, run: Run, by: Actor): Promise<void> {
-  for (let turns = currentTurn(run).ending ? 0 : run.queue.length + 1; turns > 0; turns--) {
-    await submit(services, run, { type: 'answer', answer: { verb: 'stop' }, by, policy: DEFAULT_POLICY });
-  }
+  });
 }

@@ -20,6 +20,25 @@ export async function linkedRun(store: Store, tenant: string, repo: RepoRef, thr
   return row && (await load(store, { tenant, id: row.value })).run;
 }
 
+/** A run that was adopted from under another key is not the one that its thread's number names. */
+export async function adoptThread(store: Store, { tenant, repo, id, thread }: RunIdentity): Promise<void> {
+  if (thread)
+    await store.commit(partitions.repo(tenant, repo), [{ op: 'insert', key: `adopted|${thread.number}`, value: id }]);
+}
+
+/** The identity of the run that is, or would be, started on this thread. */
+export async function identityOn(
+  store: Store,
+  tenant: string,
+  repo: RepoRef,
+  thread: NonNullable<RunIdentity['thread']>,
+): Promise<RunIdentity> {
+  const identity = threadIdentity(tenant, repo, thread);
+  const adopted = await store.get(partitions.repo(tenant, repo), `adopted|${thread.number}`);
+  // Format 1 started a second run when a renamed repository's issue was labelled again, and people now see that one.
+  return adopted && !(await load(store, identity)).run ? { ...identity, id: adopted.value } : identity;
+}
+
 /** The run that opened this thread, or else the one that was started on it. */
 export async function runOnThread(
   store: Store,
@@ -28,5 +47,5 @@ export async function runOnThread(
   thread: NonNullable<RunIdentity['thread']>,
 ): Promise<Run | undefined> {
   const linked = await linkedRun(store, tenant, repo, thread.number);
-  return linked ?? (await load(store, threadIdentity(tenant, repo, thread))).run;
+  return linked ?? (await load(store, await identityOn(store, tenant, repo, thread))).run;
 }

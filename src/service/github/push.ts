@@ -23,7 +23,7 @@ export const push: Handler<Pushed> = {
     if (branch === event.defaultBranch) await lookAt(services, tenant, repo);
     const wanted = (await watchedSettings(services, tenant, repo))?.push;
     if (!wanted || !picomatch.isMatch(branch, wanted.branches, { dot: true })) return;
-    if (!sender.bot && (await forge.isWriter(sender.login))) await convene(received, wanted.profile);
+    if (!sender.bot && (await forge.isWriter(sender.login, sender.id))) await convene(received, wanted.profile);
   },
 };
 
@@ -40,7 +40,7 @@ async function convene({ services, tenant, event, receivedAt }: Received<Pushed>
     {
       text: `Judge the push to ${branch}, ${from.slice(0, 7)}..${sha}`,
       profile: profile ?? COUNCIL_PROFILE,
-      by: githubActor(sender.login, true),
+      by: githubActor(sender, true),
       trusted: true,
       intent: 'council',
       subject: { from, to },

@@ -3,8 +3,9 @@ import { isLabel, REVIEW_LABEL } from '../../core/watch/labels';
 import { profileHint } from '../../core/watch/payload';
 import type { PullRequestChanged } from '../ports/github-events';
 import type { Handler } from './handler';
+import { identityOn } from './linked-run';
 import { refuseLabel } from './reply';
-import { githubActor, threadIdentity } from './thread-run';
+import { githubActor } from './thread-run';
 import { startUnattended } from './unattended';
 
 /** A pull request labelled `squad/review` is reviewed once at each head. The answer is a comment and nothing else. */
@@ -16,7 +17,7 @@ export const reviewLabel: Handler<PullRequestChanged> = {
 
   async handle({ services, tenant, forge, event, receivedAt }) {
     const { repo, number, sender, headSha } = event;
-    if (!(await forge.isWriter(sender.login))) {
+    if (!(await forge.isWriter(sender.login, sender.id))) {
       // Left on, the label would start a review at a writer's next push.
       if (event.action === 'labeled') await forge.removeLabel(number, REVIEW_LABEL);
       return refuseLabel(forge, number, REVIEW_LABEL);
@@ -24,11 +25,11 @@ export const reviewLabel: Handler<PullRequestChanged> = {
     const pull = await forge.pullRequest(number);
     if (pull.state !== 'open') return;
     const from = await (await services.installations()).mergeBase(repo, pull.base, headSha);
-    await startUnattended(services, threadIdentity(tenant, repo, { number, kind: 'pull-request' }), {
+    await startUnattended(services, await identityOn(services.store, tenant, repo, { number, kind: 'pull-request' }), {
       title: `Review: ${pull.title}`,
       text: pull.body,
       profile: profileHint((await services.templates()).library, '', event.labels),
-      by: githubActor(sender.login, true),
+      by: githubActor(sender, true),
       // Anyone who can read a repository can open a pull request between its branches.
       trusted: false,
       intent: 'review',

@@ -1,16 +1,16 @@
-import { BadInput, NeedsPerson } from '../../core/errors';
+import { BadInput, messageOf } from '../../core/errors';
 import { sha256 } from '../../core/hash';
 import { repoName } from '../../core/run/source';
 import { md, mention } from '../../core/text/outgoing';
 import type { Subject } from '../../core/watch/inspect';
+import { failureOf } from '../failure';
 import type { CommentCreated } from '../ports/github-events';
 import { commander } from './commander';
 import { requestByComment, SQUAD } from './comment-request';
 import type { Handler, Received } from './handler';
-import { linkedRun } from './linked-run';
+import { identityOn, linkedRun } from './linked-run';
 import { replyOnce } from './reply';
 import { threadBefore } from './squad-comment-context';
-import { threadIdentity } from './thread-run';
 
 /** `/squad …` from a writer or a listed approver: an unattended turn, routed on the words of the command. */
 export const squadComment: Handler<CommentCreated> = {
@@ -20,7 +20,7 @@ export const squadComment: Handler<CommentCreated> = {
     const { forge, event } = received;
     const { login } = event.sender;
     const reply = await start(received).catch((error: unknown) => {
-      if (error instanceof BadInput || error instanceof NeedsPerson) return `Nothing was started. ${error.message}`;
+      if (!failureOf(error).transient) return `Nothing was started. ${messageOf(error)}`;
       throw error;
     });
     if (!reply) return;
@@ -39,7 +39,7 @@ async function start(received: Received<CommentCreated>): Promise<string | undef
   const subject = issue.isPullRequest && !linked ? await subjectOf(received) : undefined;
 
   const thread = { number: issue.number, kind: issue.isPullRequest ? 'pull-request' : 'issue' } as const;
-  const identity = linked ?? threadIdentity(tenant, repo, thread);
+  const identity = linked ?? (await identityOn(services.store, tenant, repo, thread));
   const { context, trusted } = await threadBefore(forge, event);
   const ref = `${repoName(repo)}#${issue.number}`;
   return requestByComment(received, identity, {

@@ -2,8 +2,10 @@ import { messageOf } from '../../core/errors';
 import { briefedRows, LEARNINGS_FILES } from '../../core/learn/file';
 import { between, MINUTE } from '../../core/run/time';
 import { decodeText } from '../../core/text/decode';
+import { repoInPolicy } from '../identity/names';
 import { perStore } from '../per-store';
 import type { Repository } from '../ports/repository';
+import { tenantCalled } from '../served';
 import type { Services } from '../services';
 import { readTenant } from '../tenant';
 
@@ -18,8 +20,11 @@ export async function learningsRepository(
   fullName: string,
 ): Promise<Repository | undefined> {
   const [owner = '', name = ''] = fullName.split('/');
-  const repo = owner.toLowerCase() === tenant ? await services.findRepo(tenant, name) : undefined;
-  return repo?.kind === 'github' && repo.owner.toLowerCase() === tenant ? services.repository(repo) : undefined;
+  const repo =
+    (await tenantCalled(services, owner.toLowerCase())) === tenant
+      ? await repoInPolicy(services, tenant, name)
+      : undefined;
+  return repo && services.repository(repo);
 }
 
 /** The merged rows that a brief holds. No run fails for want of them. */

@@ -3,6 +3,7 @@ import { currentTurn, type Run } from '../../core/run/state';
 import { execute, wakeQuietly } from '../execute';
 import { failureOf } from '../failure';
 import { learnFrom } from '../forecast';
+import { beforePublishing, restsAfter } from '../identity/follow';
 import { load } from '../journal';
 import { partitions } from '../keys';
 import { withLease } from '../leases';
@@ -46,11 +47,13 @@ export async function publishLedger(services: Services, run: Run): Promise<void>
   await services.clock.sleep(PATIENCE_MS);
 }
 
-async function publish(services: Services, runs: Run[]): Promise<void> {
-  const [first] = runs as [Run];
-  const message = `Record ${runs.length > 1 ? `${runs.length} runs` : first.name}`;
+async function publish(services: Services, known: Run[]): Promise<void> {
+  const [first] = known as [Run];
+  const message = `Record ${known.length > 1 ? `${known.length} runs` : first.name}`;
   let memories: Run['views']['ledger']['memory'][];
+  let runs = known;
   try {
+    runs = await Promise.all(known.map((run) => beforePublishing(services, run)));
     memories = await changeLedger(await services.repository(first.repo), message, async (branch) => {
       const written = [];
       for (const run of runs) written.push(await writeRun(services, branch, run));
@@ -59,6 +62,7 @@ async function publish(services: Services, runs: Run[]): Promise<void> {
   } catch (error) {
     // The fault may be one run's alone, so it is charged to the publisher's own; the others then publish for themselves.
     if (runs.length > 1) return publish(services, [first]);
+    if (await restsAfter(services, first, error)) return;
     const { version, memory } = first.views.ledger;
     const failure = failureOf(error);
     services.log('publish-failed', {

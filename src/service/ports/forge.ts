@@ -1,4 +1,15 @@
 import type { Markdown } from '../../core/text/outgoing';
+import type { GitHubRepo } from './github-events';
+
+/** A repository as GitHub has it now. */
+export interface RepoFacts {
+  repo: GitHubRepo;
+  url: string;
+  defaultBranch: string;
+  isPublic: boolean;
+  archived: boolean;
+  createdAt: string;
+}
 
 export interface Issue {
   number: number;
@@ -6,6 +17,8 @@ export interface Issue {
   title: string;
   body: string;
   author: string;
+  /** Whether this service opened it. */
+  ours: boolean;
   labels: string[];
   open: boolean;
   url: string;
@@ -55,15 +68,22 @@ interface ReviewComment {
   line?: number;
 }
 
-/** What surrounds a hosted repository. Bodies are `Markdown`, which only the outgoing door can make. */
+/**
+ * What surrounds a hosted repository. Bodies are `Markdown`, which only the outgoing door can make. A call about an
+ * issue that was deleted or transferred throws `ThreadGone`.
+ */
 export interface Forge {
+  /** Found by its id. `afresh` also asks whether the App may still work in it. Throws `OutOfReach`. */
+  describe(afresh?: boolean): Promise<RepoFacts>;
   /** The web address of a file or folder on a branch. */
   fileUrl(branch: string, path: string): Promise<string>;
-  /** Write access or above. */
-  isWriter(login: string): Promise<boolean>;
+  /** Write access or above. With an id, it is about that person, whoever has the login now. */
+  isWriter(login: string, id?: number): Promise<boolean>;
+  /** Nothing if nobody has this login. */
+  userId(login: string): Promise<number | undefined>;
   issue(number: number): Promise<Issue>;
-  /** The issue that this service opened with this label and with this text in its body. */
-  findIssue(label: string, marker: string): Promise<Issue | undefined>;
+  /** The issue that this service opened with this text in its body, whatever has become of its labels. */
+  findIssue(marker: string): Promise<Issue | undefined>;
   createIssue(issue: {
     title: Markdown | string;
     body: Markdown;

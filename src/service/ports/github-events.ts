@@ -1,13 +1,22 @@
 import type { RepoRef } from '../../core/run/source';
 
-export type GitHubRepo = RepoRef & { kind: 'github' };
+export type GitHubRepo = RepoRef & { kind: 'github'; id: number; account: number };
+
+export interface Sender {
+  login: string;
+  id?: number;
+  bot: boolean;
+  /** These two are the tenant's knowledge of the person, as `Actor` has it, and are added when the event is handled. */
+  knownAs?: string;
+  formerLogins?: string[];
+}
 
 /** Where an event happened and who caused it. */
 export interface EventOrigin {
   repo: GitHubRepo;
   /** The login of the account that the App is installed on, spelled as GitHub spells it. */
   account: string;
-  sender: { login: string; bot: boolean };
+  sender: Sender;
 }
 
 export interface EventIssue {
@@ -66,6 +75,7 @@ export interface InstallationChanged extends Omit<EventOrigin, 'repo'> {
   kind: 'installation';
   change: 'added' | 'removed';
   installation: number;
+  accountId: number;
   /** Absent when it is the whole installation. */
   repos?: GitHubRepo[];
 }
@@ -91,6 +101,12 @@ export interface ReviewSubmitted extends EventOrigin {
   review: { id: number; state: 'approved' | 'changes_requested' | 'commented'; body: string };
 }
 
+/** An issue was deleted, or transferred to another repository. */
+export interface IssueGone extends EventOrigin {
+  kind: 'issue-gone';
+  number: number;
+}
+
 /** One app has finished all its checks on a commit. */
 export interface ChecksCompleted extends EventOrigin {
   kind: 'checks-completed';
@@ -105,6 +121,7 @@ export type GitHubEvent =
   | Pushed
   | Dispatched
   | IssueLabeled
+  | IssueGone
   | CommentCreated
   | PullRequestChanged
   | ReviewSubmitted

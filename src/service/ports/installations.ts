@@ -11,12 +11,21 @@ export interface DeliveryAttempt {
   status: number;
 }
 
+/** An account that the App is installed on. */
+export interface Installed {
+  id: number;
+  login: string;
+  installation: number;
+}
+
 /** What the GitHub App can see of itself, across its installations. */
 export interface Installations {
   /** Nothing if the App is not installed on it. */
   find(owner: string, name: string): Promise<GitHubRepo | undefined>;
-  /** The repositories of these accounts that the App can work in. Archived ones are left out. */
-  repositories(accounts: string[]): Promise<GitHubRepo[]>;
+  /** Suspended installations too. */
+  accounts(): Promise<Installed[]>;
+  /** The repositories of an account that the App can work in. Archived ones are left out. */
+  repositories(account: number): Promise<GitHubRepo[]>;
   /** The last commit that a branch and a commit share. */
   mergeBase(repo: GitHubRepo, branch: string, commit: string): Promise<string>;
   /** Newest first. GitHub keeps three days. */

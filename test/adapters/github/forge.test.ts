@@ -29,7 +29,14 @@ test('only admins and writers are writers', async () => {
   const { forge, repo } = await start();
   await repo.api('PUT', '/collaborators/ghost', { permission: 'triage' });
   const logins = ['maintainer', 'colleague', 'outsider', 'ghost', 'unknown', 'other[bot]'];
-  expect(await Promise.all(logins.map(forge.isWriter))).toEqual([true, true, false, false, false, false]);
+  expect(await Promise.all(logins.map((login) => forge.isWriter(login)))).toEqual([
+    true,
+    true,
+    false,
+    false,
+    false,
+    false,
+  ]);
 });
 
 test('links to a file', async () => {
@@ -42,7 +49,7 @@ test('links to a file', async () => {
 test("finds its own issue, open or closed, and not a stranger's copy", async () => {
   const { forge, repo } = await start();
   await repo.label(await repo.createIssue({ title: 'Copy', body: 'gate-1', by: 'outsider' }), 'squad-approval');
-  expect(await forge.findIssue('squad-approval', 'gate-1')).toBeUndefined();
+  expect(await forge.findIssue('gate-1')).toBeUndefined();
   github.failNext(/POST .*issues$/, 422, {}, { message: 'Validation Failed: assignees invalid' });
   const made = await forge.createIssue({
     title: 'Approve',
@@ -51,8 +58,8 @@ test("finds its own issue, open or closed, and not a stranger's copy", async () 
     assignees: ['departed'],
   });
   await forge.closeIssue(made.number);
-  expect(await forge.findIssue('squad-approval', 'gate-1')).toEqual({ ...made, open: false });
-  expect(await forge.findIssue('squad-approval', 'gate-2')).toBeUndefined();
+  expect(await forge.findIssue('gate-1')).toEqual({ ...made, open: false });
+  expect(await forge.findIssue('gate-2')).toBeUndefined();
 });
 
 test('reads an issue and keeps its labels', async () => {

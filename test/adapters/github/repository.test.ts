@@ -48,8 +48,8 @@ describe('signing in', () => {
     const app = appOn(github);
     await Promise.all([one, one, two].map(({ repo }) => app.repository(repo.ref).base()));
     await app.repository(one.repo.ref).base();
-    const minted = github.calls('access_tokens').map(({ body }) => body.repositories);
-    expect(minted.sort()).toEqual([[one.repo.ref.name], [two.repo.ref.name]]);
+    const minted = github.calls('access_tokens').map(({ body }) => body.repository_ids);
+    expect(minted.sort()).toEqual([[one.repo.ref.id], [two.repo.ref.id]]);
     const headers = { authorization: `token ${github.calls(`/${one.repo.ref.name}/`)[0].token}` };
     expect((await fetch(`${github.url}/repos/acme/${two.repo.ref.name}/git/ref/heads/main`, { headers })).ok).toBe(
       false,
@@ -69,7 +69,7 @@ describe('signing in', () => {
       format: 'pem',
     });
     const error = await failure(appOn(github, { privateKey: another }).repository(repo.ref).base());
-    expect(error).toBeInstanceOf(NeedsPerson);
+    expect(error).toBeInstanceOf(Transient);
     expect(error.message).toMatch(/Check GITHUB_APP_ID, GITHUB_APP_PRIVATE_KEY/);
   });
 
@@ -77,8 +77,10 @@ describe('signing in', () => {
     const { ref } = await github.createRepo('empty', {});
     const app = appOn(github);
     await expect(app.repository(ref).base()).rejects.toThrow(/has no commits/);
-    await expect(app.repository({ ...ref, name: 'absent' }).head('main')).rejects.toThrow(BadInput);
-    await expect(app.repository({ ...ref, installation: 9 }).head('main')).rejects.toThrow(/removed or suspended/);
+    await expect(app.repository({ ...ref, id: 9999 }).head('main')).rejects.toThrow(/does not exist/);
+    await expect(app.repository({ ...ref, account: 9999, installation: 9 }).head('main')).rejects.toThrow(
+      /removed or suspended/,
+    );
   });
 
   test('F27 a 401 in the middle of a commit renews the token and repeats only that call', async () => {
@@ -134,6 +136,7 @@ describe('failures', () => {
     const error = await failure(commit());
     expect(error).toBeInstanceOf(NeedsPerson);
     expect(error.message).toMatch(/refused POST \/git\/trees on acme.*Give the App the permission contents=write/);
+    github.clearRequests();
     expect(await commit()).toBeDefined();
     expect(github.calls('access_tokens')).toHaveLength(1);
   });

@@ -62,8 +62,8 @@ test("the rig's deliveries are valid by GitHub's published schemas", () => {
 });
 
 test('reads labels, comments, pull requests and reviews', async () => {
-  const repo = { kind: 'github', owner: 'acme', name: 'shop', installation: 101 };
-  const from = { repo, account: 'acme', sender: { login: 'maintainer', bot: false } };
+  const repo = { kind: 'github', owner: 'acme', name: 'shop', installation: 101, id: 1, account: 1 };
+  const from = { repo, account: 'acme', sender: { login: 'maintainer', id: expect.any(Number), bot: false } };
   const id = expect.any(Number);
   const issue = { number: 1, id, title: 'Bröken 🙂', body: 'It fails', author: 'outsider', isPullRequest: false };
   const pull = { number: 2, id, labels: ['squad/review'], headSha, headRef: 'fix', fromFork: false, merged: false };
@@ -80,11 +80,11 @@ test('reads labels, comments, pull requests and reviews', async () => {
   expect(await read(sent.comment)).toEqual({
     kind: 'comment',
     ...from,
-    sender: { login: 'colleague', bot: false },
+    sender: { login: 'colleague', id: expect.any(Number), bot: false },
     comment: { id, body: '/squad help', createdAt: expect.stringMatching(/^\d{4}-/) },
     issue,
   });
-  expect(await read(sent.echo)).toMatchObject({ sender: { login: BOT, bot: true } });
+  expect(await read(sent.echo)).toMatchObject({ sender: { login: BOT, id: expect.any(Number), bot: true } });
   expect(await read(sent.pullComment)).toMatchObject({ issue: { number: 2, body: '', isPullRequest: true } });
   expect(await read(sent.pullLabel)).toEqual({
     kind: 'pull-request',
