@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import pRetry from 'p-retry';
-import { type Assignment, act, type Exchange, promptFor } from '../src/agent/loop';
+import type { Shell } from '../src/agent/assignment';
+import { type Acted, type Assignment, act, type Exchange, promptFor } from '../src/agent/loop';
 import { orientation } from '../src/agent/orientation';
 import { Workspace } from '../src/agent/workspace';
 import { keepDriving } from '../src/cli/follow';
@@ -72,12 +73,8 @@ export async function bareAgent({ services, sandbox, model, base, text }: Job): 
     maxCalls: 200,
   };
   const workspace = new Workspace(base, {}, contentOf(services.store, LOCAL_TENANT));
-  const session = {
-    port: sandbox,
-    session: randomUUID(),
-    timeoutSeconds: limits.timeoutSeconds,
-    memoryMb: limits.memoryMb,
-  };
+  const session = { session: randomUUID(), timeoutSeconds: limits.timeoutSeconds, memoryMb: limits.memoryMb };
+  const shell: Shell = { run: (job) => sandbox.run({ ...session, ...job }) };
   const exchanges: Exchange[] = [];
   let cost = 0;
   const end = (stopped?: string): Attempt => ({ edits: projectEdits(workspace.changed()), cost, stopped });
@@ -91,7 +88,8 @@ export async function bareAgent({ services, sandbox, model, base, text }: Job): 
         shouldRetry: ({ error }) => error instanceof Transient,
       });
       cost += reply.usage ? priceOf(priced, reply.usage) : worst;
-      const { exchange, next } = await act(assignment, exchanges, reply, { workspace, sandbox: session });
+      // This shell waits for each command, so no reply pauses.
+      const { exchange, next } = (await act(assignment, exchanges, reply, { workspace, sandbox: shell })) as Acted;
       exchanges.push(exchange);
       if (next.kind !== 'continue') return end(next.kind === 'gave-up' ? next.why : undefined);
     }

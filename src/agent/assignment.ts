@@ -1,9 +1,10 @@
+import type { DependencyRequest } from '../core/environment/environment';
 import type { ImpactfulAction, ResultKind } from '../core/roster/results';
 import type { WriteScope } from '../core/roster/roles';
 import type { ObservedCommand } from '../core/run/work';
 import type { AssistantMessage, ToolSpec } from '../service/ports/model';
-import type { Sandbox, SandboxJob } from '../service/ports/sandbox';
-import type { Tool } from './tools/tool';
+import type { SandboxJob, SandboxOutcome } from '../service/ports/sandbox';
+import type { Tool, Turn } from './tools/tool';
 import type { Workspace } from './workspace';
 
 export interface Scope {
@@ -24,6 +25,8 @@ export interface Assignment {
   result: ResultKind;
   canAsk: boolean;
   canRun: boolean;
+  /** Whether it may add a dependency. */
+  canAdd?: boolean;
   /** A specialist's own tools, and the names in its role file that gave them. */
   own?: { kits: string[]; specs: ToolSpec[] };
   /** False for triage, which has only `finish` and writes no report. */
@@ -69,7 +72,26 @@ export interface Environment {
   workspace: Workspace;
   /** What stands behind `Assignment.own` now. Asked only when the model calls one of them. */
   ownTools?(): Promise<Tool[]>;
-  sandbox?: { port: Sandbox } & Pick<SandboxJob, 'session' | 'preparation' | 'timeoutSeconds' | 'memoryMb'>;
+  sandbox?: Shell;
+}
+
+/** A role's way into the sandbox. Either call may throw `Unfinished`, and is then made again in a later step. */
+export interface Shell {
+  /** `earlier` are the commands of the same reply. `remarks` are what the role should know of the sandbox's state. */
+  run(
+    job: Pick<SandboxJob, 'base' | 'edits' | 'command'>,
+    earlier: ObservedCommand[],
+  ): Promise<SandboxOutcome & { remarks?: string[] }>;
+  add?(request: DependencyRequest, turn: Turn): Promise<string>;
+}
+
+/** A reply that has been carried out up to a call that could not end. Plain JSON. */
+export interface Paused {
+  /** Of the calls that are done, in the order in which they were made. */
+  results: ToolResult[];
+  turn: Omit<Turn, keyof Environment | 'scope'>;
+  /** What a person must approve first. Without it, a command is still running. */
+  question?: string;
 }
 
 export type Next =

@@ -2,16 +2,17 @@ import { sha256 } from '../core/hash';
 import { cutMiddle } from '../core/text/cut';
 import { mask } from '../core/text/outgoing';
 import type { ModelReply, ToolCall } from '../service/ports/model';
-import type { Acted, Assignment, Environment, Exchange, Next, ToolResult } from './assignment';
+import type { Acted, Assignment, Environment, Exchange, Next, Paused, ToolResult } from './assignment';
 import { guideHeading, guidesFor } from './guides';
 import { isTracking } from './paths';
 import { judgeProgress } from './progress';
-import { Refusal, ToolError } from './refusal';
+import { Refusal, ToolError, Unfinished } from './refusal';
 import { oneLine, visible } from './text';
 import { toolsFor, WRITING_TOOLS } from './toolbox';
+import { addDependency } from './tools/add-dependency';
 import { MAX_OUTPUT_CHARACTERS, type Tool, type Turn } from './tools/tool';
 
-export type { Acted, Assignment, Environment, Exchange, Next } from './assignment';
+export type { Acted, Assignment, Environment, Exchange, Next, Paused } from './assignment';
 export { promptFor } from './prompt';
 
 const MAX_CALLS_A_REPLY = 20;
@@ -20,13 +21,28 @@ const MAX_CHARACTERS_A_REPLY = 64_000;
 /**
  * Carries out one reply. It keeps no state of its own, so on a fresh workspace it can be run again with the same
  * result. A model's mistake comes back as a result that it can read; only a failure of the service is thrown.
+ * It pauses at a call that cannot end yet, and goes on `from` there on a workspace that has the edits made so far.
  */
+export function act(
+  assignment: Assignment,
+  exchanges: Exchange[],
+  reply: ModelReply,
+  env: Environment & { sandbox?: undefined },
+): Promise<Acted>;
+export function act(
+  assignment: Assignment,
+  exchanges: Exchange[],
+  reply: ModelReply,
+  env: Environment,
+  from?: Paused,
+): Promise<Acted | Paused>;
 export async function act(
   assignment: Assignment,
   exchanges: Exchange[],
   reply: ModelReply,
   env: Environment,
-): Promise<Acted> {
+  from?: Paused,
+): Promise<Acted | Paused> {
   const turn: Turn = {
     ...env,
     scope: assignment.scope,
@@ -36,8 +52,14 @@ export async function act(
     touched: [],
     changedFiles: false,
     next: { kind: 'continue' },
+    ...structuredClone(from?.turn),
   };
-  const results = await callAll(toolsFor(assignment), reply, turn);
+  const done = [...(from?.results ?? [])];
+  const results = await callAll(toolsFor(assignment), reply, turn, done);
+  if (results instanceof Unfinished) {
+    const { workspace, ownTools, sandbox, scope, ...state } = turn;
+    return { results: done, turn: state, question: results.question };
+  }
   const asked = results.findIndex(({ name, failed }) => name === 'ask_user' && !failed);
   const doing = {
     results,
@@ -65,8 +87,13 @@ export async function act(
   };
 }
 
-/** Calls run in the order sent, but `finish` goes last, since it stands on the others. Every call gets a result. */
-async function callAll(tools: Tool[], reply: ModelReply, turn: Turn): Promise<ToolResult[]> {
+/** Calls run in the order sent, but `finish` goes last, since it stands on the others. Each one's result joins `done`. */
+async function callAll(
+  tools: Tool[],
+  reply: ModelReply,
+  turn: Turn,
+  done: ToolResult[],
+): Promise<ToolResult[] | Unfinished> {
   const queue = [...reply.message.calls.entries()].sort(
     ([, a], [, b]) => Number(a.name === 'finish') - Number(b.name === 'finish'),
   );
@@ -88,16 +115,19 @@ async function callAll(tools: Tool[], reply: ModelReply, turn: Turn): Promise<To
   };
 
   for (const [index, call] of queue) {
-    const result = await callOne(tools, call, turn, obstacle(call));
+    const result = done[made] ?? (await callOne(tools, call, turn, obstacle(call)));
+    if (result instanceof Unfinished) return result;
+    done[made] = result;
     results[index] = result;
     made += 1;
     characters += result.output.length;
-    turn.writeFailed ||= result.failed && WRITING_TOOLS.some((tool) => tool.spec.name === call.name);
+    turn.writeFailed ||=
+      result.failed && [...WRITING_TOOLS, addDependency].some((tool) => tool.spec.name === call.name);
   }
   return results;
 }
 
-async function callOne(tools: Tool[], call: ToolCall, turn: Turn, obstacle?: string): Promise<ToolResult> {
+async function callOne(tools: Tool[], call: ToolCall, turn: Turn, obstacle?: string): Promise<ToolResult | Unfinished> {
   const { id, name, input } = call;
   const spelled = `${name} ${JSON.stringify(input)}`;
   const result = (output: string, failed: boolean): ToolResult => ({
@@ -115,6 +145,7 @@ async function callOne(tools: Tool[], call: ToolCall, turn: Turn, obstacle?: str
       throw new Refusal(`This role has no such tool. It has ${tools.map(({ spec }) => spec.name).join(', ')}.`);
     return result(await tool.call(input, turn), false);
   } catch (error) {
+    if (error instanceof Unfinished) return error;
     if (!(error instanceof ToolError)) throw error;
     if (error instanceof Refusal) turn.refusals.push(`${name}: ${error.message}`);
     return result(`Error: ${error.message}`, true);

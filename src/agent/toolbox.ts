@@ -1,4 +1,5 @@
 import type { Assignment } from './assignment';
+import { addDependency } from './tools/add-dependency';
 import { askUser } from './tools/ask-user';
 import { deleteFile } from './tools/delete-file';
 import { editFile } from './tools/edit-file';
@@ -16,7 +17,7 @@ import { canWrite } from './veto';
 export const WRITING_TOOLS = [writeFile, editFile, moveFile, deleteFile];
 
 /** Only the tools that the role can use, always in the same order. */
-export function toolsFor({ filesAtAll, scope, canRun, canAsk, result, own }: Assignment): Tool[] {
+export function toolsFor({ filesAtAll, scope, canRun, canAdd, canAsk, result, own }: Assignment): Tool[] {
   if (!filesAtAll) return [finishTool(result, false)];
   return [
     readFile,
@@ -24,6 +25,7 @@ export function toolsFor({ filesAtAll, scope, canRun, canAsk, result, own }: Ass
     search,
     ...(canWrite(scope) ? WRITING_TOOLS : []),
     ...(canRun ? [run] : []),
+    ...(canAdd ? [addDependency] : []),
     ...(own?.specs.map(ownTool) ?? []),
     ...(canAsk ? [askUser] : []),
     finishTool(result, true),

@@ -1,21 +1,26 @@
 import pc from 'picocolors';
 import { usdText } from '../core/cost/money';
+import { actionsOf } from '../core/run/deliveries';
+import type { Evidence } from '../core/run/evidence';
 import { type Run, workIn } from '../core/run/state';
+import { verdictLines } from '../core/run/testing';
 import { plain } from '../core/text/outgoing';
 import { resultsOf } from '../core/views/run-view';
+import { say } from './output';
 import { printResult } from './print';
 
 const FRAMES = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏';
+const MARKS = { passed: '✓', failed: '✗', 'not-tested': '!' };
 
 export interface Progress {
   update(run: Run): void;
   stop(): void;
 }
 
-/** Prints a line as each role finishes. A terminal also gets a live line of who is at work and what has been spent. */
+/** Prints a line as each role, or each run of the tests, finishes. A terminal also gets a live line of who is at work and what has been spent. */
 export function showProgress(start: Run): Progress {
   const { stdout } = process;
-  const shown = new Set(resultsOf(start).map(({ id }) => id));
+  const shown = new Set([...resultsOf(start), ...testRunsOf(start)].map(({ id }) => id));
   let [latest, frame] = [start, 0];
   const clear = (): void => void (stdout.isTTY && stdout.write('\r\x1b[K'));
   const draw = (): void => {
@@ -31,6 +36,11 @@ export function showProgress(start: Run): Progress {
         clear();
         printResult(result);
       }
+      for (const { id, result } of testRunsOf(run).filter(({ id }) => !shown.has(id))) {
+        shown.add(id);
+        clear();
+        say(`${MARKS[result.verdict]} ${'implement'.padEnd(9)} ${verdictLines(result)[0]}`);
+      }
     },
     stop() {
       clearInterval(timer);
@@ -39,8 +49,13 @@ export function showProgress(start: Run): Progress {
   };
 }
 
+function testRunsOf(run: Run): { id: string; result: Evidence }[] {
+  return actionsOf(run, 'evidence').flatMap(({ id, result }) => (result ? { id, result } : []));
+}
+
 function activity(run: Run): string {
   const doing = workIn(run, 'running').map((work) => {
+    if (work.kind === 'action' && work.action === 'evidence') return 'running the tests';
     const what =
       work.kind === 'dispatch' ? `${work.order.member.role}, call ${work.exchanges.length + 1}` : work.action;
     return `${work.stage}: ${what}${work.cause ? ` (trying again: ${work.cause})` : ''}`;

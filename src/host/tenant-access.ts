@@ -1,5 +1,5 @@
 import { connectAzure } from '../adapters/azure/azure';
-import { BadInput } from '../core/errors';
+import { BadInput, NeedsPerson } from '../core/errors';
 import type { McpServer } from '../core/policy/outside';
 import { GUID, sameId } from '../core/policy/policy';
 import { rememberSecret } from '../core/text/secrets';
@@ -47,9 +47,23 @@ export function azureByTenant(env: Env): (tenant: string) => Azure {
     });
 }
 
-/** The last word of the name has no underscore, so that `acme` cannot read a setting of `acme-labs`. */
+/** The name after it has no underscore, so that `acme` cannot read a setting of `acme-labs`. */
+function prefixOf(kind: string, tenant: string): string {
+  return `SQUAD_${kind}_${nameOf(tenant).toUpperCase().replaceAll('_', '__').replaceAll('-', '_')}_`;
+}
+
+export function feedAuthorization(env: Env, tenant: string, token: string): string {
+  const name = prefixOf('FEED', tenant) + token;
+  const secret = setting(env, name);
+  if (!secret)
+    throw new NeedsPerson(`A feed has no credential. Have the operator set ${name} to a token, or to user:password.`);
+  const encoded = Buffer.from(secret).toString('base64');
+  for (const form of [secret.slice(secret.indexOf(':') + 1), encoded]) rememberSecret(form);
+  return secret.includes(':') ? `Basic ${encoded}` : `Bearer ${secret}`;
+}
+
 export async function toolServerFor(env: Env, tenant: string, { url, tokenSetting }: McpServer): Promise<ToolServer> {
-  const prefix = `SQUAD_MCP_${nameOf(tenant).toUpperCase().replaceAll('_', '__').replaceAll('-', '_')}_`;
+  const prefix = prefixOf('MCP', tenant);
   if (tokenSetting && !new RegExp(`^${prefix}[A-Z0-9]+$`).test(tokenSetting)) {
     throw new BadInput(
       `${tokenSetting} is not this tenant's. Name a setting ${prefix}NAME, with letters and digits in NAME.`,

@@ -236,7 +236,7 @@ describe('impactful commands', () => {
   it('are returned, masked, and never reach the sandbox', async () => {
     const jobs = [];
     const token = `ghp_${'a1B2'.repeat(9)}`;
-    const runner = role({}, {}, { port: { run: (job) => jobs.push(job) } });
+    const runner = role({}, {}, { run: (job) => jobs.push(job) });
     const { attempted, commands } = await runner.reply([['run', { command: `npm test && git push ${token}` }]]);
     expect(attempted).toEqual([{ kind: 'push', what: expect.stringMatching(/^git push (?!ghp_a1)/) }]);
     expect([jobs, commands]).toEqual([[], []]);

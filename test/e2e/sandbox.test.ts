@@ -43,20 +43,15 @@ describe.skipIf(!available)('with bubblewrap', () => {
   test("in the demo the bug's test fails, then passes after the fix", async () => {
     const { stdout, exitCode } = await squad(['demo'], {});
     expect(exitCode).toBe(0);
-    expect(stdout).toContain(
-      'developer: node --test (exit 1)\ndeveloper: node --test (exit 0)\ntester: node --test (exit 0)',
-    );
+    expect(stdout).toMatch(/Tests: no new failure.*2 passed, 0 failed.*Fails before and passes after \(1\)/s);
     expect(stdout).not.toContain('not tested');
   });
 
-  test.each([
-    ['before', [running('exit 0'), WRITE], 'Sandbox: not tested, as files changed after the last command began'],
-    ['after', [WRITE, running('exit 3')], 'Last command in the sandbox: exit 3 (exit 3)'],
-  ])('the pull request tells a command that ran %s the last edit', async (_, replies, line) => {
-    world.script = finishing({ developer: steps(...replies) });
+  test("the pull request lists a role's command, and takes it for no test", async () => {
+    world.script = finishing({ developer: steps(WRITE, running('exit 0')) });
     const job = await world.issue();
     await job.start();
-    expect((await job.pull()).body).toContain(line);
+    expect((await job.pull()).body).toMatch(/Tests: not tested.*developer \| `exit 0` \| exit 0/s);
   });
 
   test("a command reads no secret or host file, ends at its limit and writes nothing outside its role's scope", async () => {

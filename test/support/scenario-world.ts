@@ -9,10 +9,12 @@ import { buildTeam, changeTeam } from '../../src/core/roster/team';
 import { deliversInProject, projectEdits, rootOf } from '../../src/core/run/artifacts';
 import { heldBack } from '../../src/core/run/clearance';
 import type { Command } from '../../src/core/run/commands';
+import { compareRuns } from '../../src/core/run/evidence';
 import { demandOf } from '../../src/core/run/stages/preflight-demand';
 import { roundOf } from '../../src/core/run/stages/preflight-round';
 import { type Action, branchOf, currentTurn, type Dispatch, type Run, type Work } from '../../src/core/run/state';
 import { stepIdOf } from '../../src/core/run/steps';
+import { fingerprintOf } from '../../src/core/run/testing';
 import { library } from './library';
 import { PASSING } from './model';
 
@@ -46,6 +48,7 @@ export interface Givens {
   noSquad?: boolean;
   policy?: Partial<Policy>;
   github?: boolean;
+  sandbox?: boolean;
   /** The repository's files, each with its git object id. */
   files?: Record<string, string>;
   /** Keyed by `role.duty`, else by duty, else by role. */
@@ -55,6 +58,8 @@ export interface Givens {
 }
 
 const EVERYONE = Object.values(library.roles).map(memberOf);
+
+const ONE_PASS = { exitCode: 0, tests: [{ name: 'adds', outcome: 'passed' as const }] };
 
 const catalog = loadCatalog({});
 const deployment = { defaultModel: 'claude-sonnet-5', tiers: {}, available: ['claude-sonnet-5'] };
@@ -73,7 +78,7 @@ const ACTIONS: Record<string, (world: World, run: Run, input, work) => object> =
       matched: routesFor(text, team),
       inputs: namedInputs(text, new Set(Object.keys(files))).map((path) => ({ path, sha: files[path] })),
       policy: world.policy,
-      hasSandbox: false,
+      hasSandbox: world.givens.sandbox ?? false,
     };
   },
   'save-team'(world, _, { changes }) {
@@ -98,6 +103,14 @@ const ACTIONS: Record<string, (world: World, run: Run, input, work) => object> =
     const files = Object.keys(edits).map((path) => ({ path, added: 1, removed: 0 }));
     return { blob: JSON.stringify(edits), files, secrets: [] };
   },
+  evidence: (_, __, { edits }) => ({
+    ...compareRuns([{ command: 'npm test', prefix: '', base: ONE_PASS, change: ONE_PASS }]),
+    verdict: 'passed',
+    files: fingerprintOf(edits),
+    commands: ['npm test'],
+    gaps: [],
+    notes: [],
+  }),
   deliver: (_, run) => ({
     branch: branchOf(run),
     commit: `commit${run.version}`,

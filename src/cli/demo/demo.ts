@@ -8,7 +8,7 @@ import { usdText } from '../../core/cost/money';
 import { checkLedger } from '../../core/ledger/check';
 import { SQUAD_ROOT } from '../../core/ledger/paths';
 import { openGate, type Run } from '../../core/run/state';
-import { exitText, observedCommands } from '../../core/run/testing';
+import { sandboxLines } from '../../core/run/testing';
 import { type Env, setting } from '../../host/settings';
 import { fullView } from '../../service/callers/read';
 import { LEDGER_BRANCH, LedgerBranch } from '../../service/ledger/branch';
@@ -75,12 +75,8 @@ async function play(services: Services, repo: string, scripted: ScriptedModel | 
   );
   if (openGate(run)?.kind !== 'final') return follow(services, run, {});
 
-  heading('Tests that the service saw run');
-  const commands = observedCommands(run).map((each) => `${each.role}: ${each.command} (${exitText(each)})`);
-  say(
-    commands.join('\n') ||
-      `None: not tested${run.survey?.hasSandbox ? '' : ', as there is no sandbox (install bubblewrap for one)'}.`,
-  );
+  heading('Tests that the service ran itself');
+  say(sandboxLines(run).join('\n'));
   heading(`Diff on ${run.delivery?.branch ?? 'no branch'}`);
   printText(await fullView(services, run));
   heading('Final gate');

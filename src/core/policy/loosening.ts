@@ -105,6 +105,7 @@ const POLICY = section<Policy>({
     fetch: turnedOn,
     hosts: gains(),
     feeds: gains(),
+    fixtures: gains(),
     timeoutSeconds: raised(),
     memoryMb: raised(),
   }),

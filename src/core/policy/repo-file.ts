@@ -14,6 +14,7 @@ const MISPLACED = {
   mcp: TENANT_ONLY,
   hosts: TENANT_ONLY,
   feeds: TENANT_ONLY,
+  fixtures: TENANT_ONLY,
   teams: TENANT_ONLY,
   trackers: TENANT_ONLY,
   learnings: TENANT_ONLY,

@@ -2,9 +2,8 @@ import { z } from 'zod';
 import { TRACKERS } from '../backlog/settings';
 import { isTameGlob } from '../folders';
 import { LEARNINGS } from '../learn/settings';
-import { AZURE, MCP_SERVERS } from './outside';
+import { AZURE, MCP_SERVERS, publicRepositories } from './outside';
 import { type Approver, GUID, MAX_COMMAND_SECONDS, samePerson } from './policy';
-import { IMAGE, REACH } from './sandbox';
 
 const guid = z.string().regex(GUID, 'must be an id such as 00000000-0000-0000-0000-000000000000').toLowerCase();
 const login = z
@@ -51,6 +50,47 @@ const approvers = z
       context.addIssue({ code: 'custom', path: [index], message: 'lists a person twice: keep one entry' });
   })
   .describe('Who may answer a gate. When empty, anyone with write access may');
+
+const HOST = String.raw`[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?(:\d{1,5})?`;
+
+const host = z
+  .string()
+  .toLowerCase()
+  .overwrite((text) => text.replace(/^https:\/\/|\/$/g, ''))
+  .regex(new RegExp(`^${HOST}$`), 'must list host names such as codeload.github.com, with no path and no *');
+
+const feed = z.strictObject({
+  url: z
+    .string({ error: 'is missing: give the https address of the feed' })
+    .regex(
+      /^(https:\/\/[\w.-]+|http:\/\/(127\.0\.0\.1|localhost))(:\d{1,5})?(\/[^\s?#]*)?$/,
+      'must be an https address, with no name, password or query in it',
+    )
+    .refine(URL.canParse, 'must be an https address')
+    .describe('Its address. The credential is sent to this path and those under it'),
+  token: z
+    .string()
+    .regex(/^[A-Za-z0-9]{1,20}$/, 'must be a name of letters and digits, such as PACKAGES, and never the token itself')
+    .toUpperCase()
+    .optional()
+    .describe('The NAME in the setting SQUAD_FEED_<TENANT>_<NAME>, which holds a token or user:password'),
+  publicRepositories,
+});
+
+const IMAGE = z
+  .string()
+  .regex(/^[a-z0-9][\w./:@-]{0,299}$/i, 'must name an image, such as mcr.microsoft.com/devcontainers/python:3.12')
+  .describe('The container image that commands run in, on Azure');
+
+/** What widens a sandbox's reach, and so is the tenant's alone to set. */
+const REACH = {
+  hosts: z.array(host).max(50).describe("Hosts that a fetch may reach, besides the ecosystem's registries"),
+  feeds: z.array(feed).max(20).describe('Private registries'),
+  fixtures: z
+    .array(z.string().min(1).max(500))
+    .max(50)
+    .describe('Patterns of test files that are named like secrets and are none, such as test/fixtures/**'),
+};
 
 const command = z.string().min(1).max(4000);
 

@@ -9,6 +9,7 @@ import type { ImpactfulAction } from '../roster/results';
 import type { Member, ModelRouting, Route, Team } from '../roster/roles';
 import type { TeamChange } from '../roster/team';
 import type { Applied, Preview, Previewed, Proposal } from './deployment';
+import type { Evidence } from './evidence';
 import type { Order } from './state';
 import type { Edits } from './work';
 
@@ -91,6 +92,7 @@ export interface Actions extends LearnActions, BacklogActions {
   preflight: { input: Pick<Order, 'stage' | 'duty' | 'member' | 'escalated'>; result: Round };
   /** A sub-squad's diff holds its own files, unless it is to be `whole`. */
   diff: { input: { whole?: true }; result: Diff };
+  evidence: { input: { edits: Edits }; result: Evidence };
   deliver: { input: { summary: string }; result: Delivery };
   checks: { input: { commit: string }; result: ChecksResult };
   /** Rewrites the pull request's description. */

@@ -34,6 +34,7 @@ const CHECKS: { [Kind in ActionKind]: Check<Kind> } = {
   models: harmless,
   preflight: harmless,
   diff: harmless,
+  evidence: harmless,
   checks: harmless,
   describe: harmless,
   'raise-issue': harmless,

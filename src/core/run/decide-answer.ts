@@ -69,6 +69,8 @@ function apply(flow: Flow, command: AnswerCommand): string | undefined {
     });
   } else if (answer.verb === 'answer' && gate.kind === 'question') {
     flow.emit({ type: 'work-unblocked', work: gate.key, answer: answer.text });
+  } else if (flow.run.work[gate.key]?.block?.kind === 'question') {
+    flow.emit({ type: 'work-unblocked', work: gate.key });
   } else if (answer.verb === 'resume') {
     resume(flow, command);
   }

@@ -6,7 +6,7 @@ import type { Flow } from './flow';
 import { type Retry, workIn } from './state';
 import { stepIdOf } from './steps';
 import { HOUR, later } from './time';
-import type { MeteredCall } from './work';
+import { isOvertaken, type MeteredCall } from './work';
 
 const MAX_FAILURES = 6;
 /** A service that names its wait is rationing, not broken, and gets more patience. */
@@ -106,8 +106,7 @@ function meter(flow: Flow, call: MeteredCall): void {
 
 function takeReply(flow: Flow, { work, effects, before, next }: ReplyCommand): void {
   // A role working alongside changed one of these files first. The step runs again on the saved reply, at no cost.
-  const overtaken = (path: string): boolean => JSON.stringify(before[path]) !== JSON.stringify(flow.run.edits[path]);
-  if (Object.keys(effects.edits).some(overtaken)) return;
+  if (isOvertaken(effects.edits, before, flow.run.edits)) return;
   flow.emit({ type: 'reply-handled', work, effects });
   if (!next) return;
   flow.emit(

@@ -11,6 +11,7 @@ import { council } from './stages/council';
 import { attachmentOf, type Done, summaryOf } from './stages/delegate';
 import { deliver } from './stages/deliver';
 import { discovery } from './stages/discovery';
+import { testsDetail } from './stages/evidence';
 import { type Built, federate } from './stages/federate';
 import { aboutWork, implement } from './stages/implement';
 import { type Grounds, intake } from './stages/intake';
@@ -69,7 +70,11 @@ function* stages(flow: Flow, given: Grounds): Progress<Built> {
     stage: 'implement',
     about: aboutWork(build),
     awaiting: 'The work is built. Send it to review?',
-    detail: [...build.records.map((record) => summaryOf(flow.run, record)), diffLine(build.diff)],
+    detail: [
+      ...build.records.map((record) => summaryOf(flow.run, record)),
+      diffLine(build.diff),
+      ...testsDetail(flow, build),
+    ],
     attachment: diffAttachment(build.diff) ?? (build.records[0] && attachmentOf(flow.run, build.records[0])),
   });
 
@@ -78,7 +83,12 @@ function* stages(flow: Flow, given: Grounds): Progress<Built> {
     stage: 'review',
     about: aboutWork(reviewed),
     awaiting: reviewed.diff.files.length ? 'Commit this change to its own branch?' : 'Accept the work?',
-    detail: [...surprisesIn(reviewed.diff), reviewLine(reviewed), diffLine(reviewed.diff)],
+    detail: [
+      ...surprisesIn(reviewed.diff),
+      reviewLine(reviewed),
+      diffLine(reviewed.diff),
+      ...testsDetail(flow, reviewed),
+    ],
     findings: reviewed.review?.fields.findings,
     attachment: diffAttachment(reviewed.diff) ?? (reviewed.review && attachmentOf(flow.run, reviewed.review)),
   });

@@ -72,6 +72,10 @@ function gateFor(run: Run, work: Work): GateContent {
   const who = work.kind === 'dispatch' ? work.order.member.role : work.action;
   switch (block.kind) {
     case 'question':
+      if (block.approval) {
+        const detail = [`${who} asks for this. To decline, answer with your reason: it then goes on without.`];
+        return { kind: 'risk', stage, awaiting: block.question, detail, verbs: ['approve', 'answer', 'stop'] };
+      }
       return {
         kind: 'question',
         stage,

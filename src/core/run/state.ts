@@ -128,7 +128,8 @@ export type Limit = 'cost-ceiling' | 'run-budget' | 'monthly-budget' | 'tenant-p
 
 /** Why a piece of work waits for a person. */
 export type Block =
-  | { kind: 'question'; question: string; options?: string[] }
+  /** With `approval` it is the service that asks, for leave to carry out a tool call. */
+  | { kind: 'question'; question: string; options?: string[]; approval?: boolean }
   | { kind: 'budget'; limit: Limit; lines: string[] }
   /** With `uncleared`, the action lacks a review or an approval, and goes on by itself once it has them. */
   | { kind: 'failure'; cause: string; badInput?: boolean; uncleared?: boolean };

@@ -1,8 +1,76 @@
 import { type Hash, sha256 } from '../hash';
+import { counted } from '../text/counted';
 import type { ChecksResult } from './actions';
 import { projectEdits } from './artifacts';
-import { currentTurn, dispatchesOf, type Run } from './state';
+import { actionsOf } from './deliveries';
+import type { Evidence, TestCounts, TestList } from './evidence';
+import { currentTurn, dispatchesOf, type Run, type Turn } from './state';
 import type { Edits, ObservedCommand } from './work';
+
+export const NO_SANDBOX = 'No sandbox is set up. Install bubblewrap on Linux, or deploy the sandbox group on Azure.';
+
+const NAMES_SHOWN = 5;
+
+/** What a reader is told of each kind of test, the most pressing first. */
+export const TEST_KINDS = [
+  ['newlyFailing', 'Newly failing'],
+  ['fixed', 'Fails before and passes after'],
+  ['vanished', 'Removed or skipped by the change'],
+  ['failingAlready', 'Failing already'],
+  ['flaky', 'Failed once and passed on a second run'],
+  ['passingAnyway', 'New or changed, and passing without the rest of the change'],
+] as const;
+
+export function hasEvidenceStage({ pipeline }: Turn): boolean {
+  return pipeline >= 2;
+}
+
+/** The result of the service's tests, if they ran on exactly the files that the run now has. */
+export function evidenceOf(run: Run): Evidence | undefined {
+  const last = actionsOf(run, 'evidence').findLast(({ turn }) => turn === currentTurn(run).number)?.result;
+  return last && last.files === fingerprintOf(run.edits) ? last : undefined;
+}
+
+export function dependenciesOf({ added = [] }: Evidence): string[] {
+  return added.flatMap(({ names }) => names);
+}
+
+/** With no evidence, it says that there is no sandbox. */
+export function evidenceLines(evidence: Evidence | undefined): string[] {
+  if (!evidence) return [`Tests: not tested. ${NO_SANDBOX}`];
+  const named = ({ count, names }: TestList): string =>
+    names.slice(0, NAMES_SHOWN).join('; ') + (count > NAMES_SHOWN ? `; and ${count - NAMES_SHOWN} more` : '');
+  const added = dependenciesOf(evidence);
+  return [
+    ...verdictLines(evidence),
+    ...TEST_KINDS.flatMap(([kind, label]) =>
+      evidence[kind].count ? `${label} (${evidence[kind].count}): ${named(evidence[kind])}` : [],
+    ),
+    ...evidence.notes,
+    ...(added.length ? [`Dependencies added or upgraded: ${added.join(', ')}`] : []),
+  ];
+}
+
+/** The verdict in a line, and one more for each thing that was not tested. */
+export function verdictLines({ verdict, change, commands, gaps, newlyFailing, fixed, base }: Evidence): string[] {
+  const untested = (lead: string, lines: string[]): string[] => lines.map((gap) => `${lead} ${gap}`);
+  const ran = change && `${commands.join(', ')}: ${countsText(change)}.`;
+  if (verdict === 'not-tested') {
+    const [first, ...rest] = gaps;
+    const others = change?.passed ? [`Of the tests that did run, ${countsText(change)}.`] : [];
+    return [`Tests: not tested. ${first}`, ...untested('Also not tested:', rest), ...others];
+  }
+  if (verdict === 'failed') {
+    return [`Tests: ${counted(newlyFailing.count, 'new failure')}. ${ran}`, ...untested('Not tested:', gaps)];
+  }
+  const unproven = base && change?.passed && !fixed.count ? ' No test fails without the change.' : '';
+  return [`Tests: no new failure. ${ran}${unproven}`];
+}
+
+function countsText({ passed, failed, skipped, exitCode }: TestCounts): string {
+  if (!passed && !failed && !skipped) return `exit ${exitCode}, with no report of single tests`;
+  return `${passed} passed, ${failed} failed${skipped ? `, ${skipped} skipped` : ''}`;
+}
 
 /** The commands that the service saw run during this turn's implementation and review, in order. */
 export function observedCommands(run: Run): (ObservedCommand & { role: string })[] {
@@ -23,11 +91,26 @@ export function exitText({ exitCode }: ObservedCommand): string {
 
 /** What is known of whether the change works. Only what the service observed counts, never a role's word. */
 export function testLines(run: Run): string[] {
-  const sandbox = sandboxLine(run);
-  return run.repo.kind === 'github' && run.delivery ? [sandbox, checksLine(run)] : [sandbox];
+  return [...sandboxLines(run), ...checksLines(run)];
 }
 
-function sandboxLine(run: Run): string {
+export function sandboxLines(run: Run): string[] {
+  if (!hasEvidenceStage(currentTurn(run))) return [lastCommandLine(run)];
+  const evidence = evidenceOf(run);
+  if (evidence || !run.survey?.hasSandbox) return evidenceLines(evidence);
+  const changed = actionsOf(run, 'diff').at(-1)?.result?.files.length;
+  return [
+    changed
+      ? 'Tests: not tested. Files changed after the tests ran. Ask for a change to have them run again.'
+      : 'Tests: not tested, as no project file changed.',
+  ];
+}
+
+export function checksLines(run: Run): string[] {
+  return run.repo.kind === 'github' && run.delivery ? [checksLine(run)] : [];
+}
+
+function lastCommandLine(run: Run): string {
   const last = observedCommands(run).at(-1);
   if (!last)
     return `Sandbox: not tested, as ${run.survey?.hasSandbox ? 'no command was run' : 'no sandbox is set up'}.`;

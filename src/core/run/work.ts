@@ -11,6 +11,11 @@ export interface Edit {
 /** The run's changes to the base commit, by path. */
 export type Edits = Record<string, Edit>;
 
+/** Whether any of the files that were `changed` on top of `before` has been changed by another since. */
+export function isOvertaken(changed: Edits, before: Edits, now: Edits): boolean {
+  return Object.keys(changed).some((path) => JSON.stringify(before[path]) !== JSON.stringify(now[path]));
+}
+
 /** A command that the service itself saw run in the sandbox. */
 export interface ObservedCommand {
   command: string;
@@ -18,6 +23,17 @@ export interface ObservedCommand {
   files: Hash;
   /** Absent if it was ended at its time limit. */
   exitCode?: number;
+  /** Present if it was the service's own command for adding a dependency, and changed a file. */
+  added?: Additions;
+}
+
+/** All that has been added to one project's dependencies in a turn. */
+export interface Additions {
+  /** The ecosystem and the folder. */
+  project: string;
+  names: string[];
+  /** As the package manager wrote them, with nothing of a model's. So they may be fetched again. */
+  manifests: Edits;
 }
 
 /** One paid model call. */

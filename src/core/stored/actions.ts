@@ -4,7 +4,7 @@ import { byName, flag, is, list, mirror, nothing, number, object, oneOf, text, t
 import { deployTarget, policy, trackerTarget } from './policy';
 import { lesson } from './results';
 import { member, modelRouting, placement, reshape, route, team, teamChange } from './team';
-import { deployment, edits, impactfulAction, order, stage } from './work';
+import { additions, deployment, edits, impactfulAction, order, stage } from './work';
 
 const survey = mirror<Survey>()(
   object({
@@ -43,6 +43,28 @@ const delivery = mirror<Delivery>()(
     overlaps: texts,
   }),
 );
+
+const testCounts = object({ passed: number, failed: number, skipped: number, exitCode: number });
+const testList = object({ count: number, names: texts });
+
+export const evidence = object({
+  verdict: oneOf('passed', 'failed', 'not-tested'),
+  files: text,
+  commands: texts,
+  base: testCounts.optional(),
+  baseWithTests: testCounts.optional(),
+  change: testCounts.optional(),
+  fixed: testList,
+  newlyFailing: testList,
+  failingAlready: testList,
+  vanished: testList,
+  flaky: testList,
+  passingAnyway: testList,
+  gaps: texts,
+  notes: texts,
+  log: text.optional(),
+  added: list(additions).optional(),
+});
 
 const slot = object({
   id: text,
@@ -122,6 +144,7 @@ export const actions = mirror<Actions>()(
     }),
     preflight: object({ input: order.pick({ stage: true, duty: true, member: true, escalated: true }), result: round }),
     diff: object({ input: object({ whole: is(true).optional() }), result: diff }),
+    evidence: object({ input: object({ edits }), result: evidence }),
     deliver: object({ input: object({ summary: text }), result: delivery }),
     checks: object({
       input: object({ commit: text }),

@@ -32,6 +32,7 @@ export const policy = mirror<Policy>()(
       fetch: flag,
       hosts: texts,
       feeds: list(object({ url: text, token: text.optional(), publicRepositories: flag.optional() })),
+      fixtures: texts.optional(),
       timeoutSeconds: number,
       memoryMb: number,
     }),

@@ -57,8 +57,10 @@ export const order = mirror<Order>()(
 
 export const edits = mirror<Edits>()(byName(object({ blob: text.optional(), mode: oneOf('100644', '100755') })));
 
+export const additions = object({ project: text, names: texts, manifests: edits });
+
 export const observedCommand = mirror<ObservedCommand>()(
-  object({ command: text, files: text, exitCode: number.optional() }),
+  object({ command: text, files: text, exitCode: number.optional(), added: additions.optional() }),
 );
 
 export const deployment = object({ environment: text, template: text, parameters: text.optional() });
@@ -90,7 +92,7 @@ export const meteredCall = mirror<MeteredCall>()(
 
 export const block = mirror<Block>()(
   union([
-    object({ kind: is('question'), question: text, options: texts.optional() }),
+    object({ kind: is('question'), question: text, options: texts.optional(), approval: flag.optional() }),
     object({
       kind: is('budget'),
       limit: oneOf('cost-ceiling', 'run-budget', 'monthly-budget', 'tenant-paused'),

@@ -7,14 +7,13 @@ import { diffLine } from '../run/stages/changes';
 import { resultOf } from '../run/stages/delegate';
 import { seriousFindings } from '../run/stages/review';
 import { currentTurn, type Dispatch, dispatchesOf, type Run, type Turn } from '../run/state';
-import { exitText, observedCommands, testLines } from '../run/testing';
-import { bullets, code, fit, joinMd, link, type Markdown, marker, md, table, title } from '../text/outgoing';
+import { bullets, fit, joinMd, link, type Markdown, marker, md, title } from '../text/outgoing';
 import type { SharedBody } from '../text/shared-body';
 import { noticeOf, resultLine } from './notice';
+import { testsSection } from './tests-section';
 
 /** GitHub refuses a body of more than 65,536 characters. */
 export const BODY_CHARACTERS = 60_000;
-const COMMANDS_SHOWN = 30;
 
 export function pullRequestTitle(run: Run): Markdown {
   return run.thread?.kind === 'issue'
@@ -52,7 +51,6 @@ export function pullRequestAccount(run: Run, urlOf: (path: string) => string, ro
   const review = finished
     .flatMap((work) => (work.turn === turn.number && work.stage === 'review' && resultOf(work, 'review')) || [])
     .at(-1);
-  const commands = observedCommands(run).slice(-COMMANDS_SHOWN);
   const overridden = Object.values(run.decisions).filter(({ kind }) => kind === 'Council Override');
   const blocking = [
     ...overridden.flatMap(({ sections }) => sections?.[0]?.items ?? []),
@@ -70,14 +68,7 @@ export function pullRequestAccount(run: Run, urlOf: (path: string) => string, ro
       ...noticeOf(run).warnings,
       `Cost: $${usdText(run.spent)}`,
     ]),
-    md`## Tests`,
-    bullets(testLines(run)),
-    commands.length
-      ? table(
-          ['Role', 'Command', 'Result'],
-          commands.map((each) => [each.role, code(each.command.slice(0, 200)), exitText(each)]),
-        )
-      : '',
+    testsSection(run),
     md`## Blocking findings`,
     blocking.length ? bullets(blocking) : 'None.',
     marker('squad-watch-open-questions:start'),

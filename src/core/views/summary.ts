@@ -1,7 +1,9 @@
 import { toUsd } from '../cost/money';
+import type { Evidence } from '../run/evidence';
 import type { GateKind } from '../run/gates';
 import type { RunStatus } from '../run/notice';
 import { openGate, type Run } from '../run/state';
+import { dependenciesOf, evidenceOf } from '../run/testing';
 import { statusOf } from './notice';
 
 /** A run for programs: what `--json` prints. */
@@ -11,6 +13,8 @@ export interface RunSummary {
   gate?: { id: string; kind: GateKind };
   branch?: string;
   costUsd: number;
+  /** Present once the service has run the tests on the files that the run now has. */
+  evidence?: Omit<Evidence, 'log' | 'added'> & { dependencies: string[] };
 }
 
 export function summaryOf(run: Run): RunSummary {
@@ -21,5 +25,13 @@ export function summaryOf(run: Run): RunSummary {
     gate: gate && { id: gate.id, kind: gate.kind },
     branch: run.delivery?.branch,
     costUsd: toUsd(run.spent),
+    evidence: evidenceViewOf(run),
   };
+}
+
+function evidenceViewOf(run: Run): RunSummary['evidence'] {
+  const evidence = evidenceOf(run);
+  if (!evidence) return undefined;
+  const { log, added, ...shown } = evidence;
+  return { ...shown, dependencies: dependenciesOf(evidence) };
 }

@@ -175,6 +175,10 @@ export function riskSection(facts: Facts): Section {
 /** What the service saw run on the final change: in the sandbox, or as the pull request's checks. */
 export function testsOf({ sections }: Decided): string[] {
   return (
-    sections.get('Tests')?.filter((line) => /^(Last command in the sandbox|Checks: (passed|failed))/.test(line)) ?? []
+    sections
+      .get('Tests')
+      ?.filter((line) =>
+        /^(Last command in the sandbox|Tests: (no|\d+) new failure|Checks: (passed|failed))/.test(line),
+      ) ?? []
   );
 }

@@ -10,7 +10,7 @@ export interface ActionContext<Kind extends ActionKind> {
   work: Action<Kind>;
 }
 
-/** Not a failure: what the action waits for has not happened yet. */
+/** Not a failure: what the action waits for has not happened yet. With no delay, it is simply performed again. */
 export class NotYet {
   constructor(readonly lookAgainMs: number) {}
 }

@@ -14,6 +14,7 @@ import { NotYet, type Performer } from './action';
 import { awaitChecks } from './checks';
 import { deliver, describe } from './deliver';
 import { diff } from './diff';
+import { evidence } from './evidence';
 import { models } from './models';
 import { preflight } from './preflight';
 import { raiseIssue } from './raise-issue';
@@ -29,6 +30,7 @@ const PERFORMERS: { [Kind in ActionKind]: Performer<Kind> } = {
   reshape,
   'find-file': findFile,
   diff,
+  evidence,
   deliver,
   checks: awaitChecks,
   describe,
@@ -49,11 +51,12 @@ export async function performAction<Kind extends ActionKind>(
   run: Run,
   work: Action<Kind>,
   step: string,
-): Promise<Command> {
+): Promise<Command | undefined> {
   const block = heldBack(run, work);
   if (block) return { type: 'block', work: work.id, step, block };
   const performer: Performer<Kind> = PERFORMERS[work.action];
   const result = await performer({ services, repository: await services.repository(run.repo), run, work });
+  if (result instanceof NotYet && !result.lookAgainMs) return undefined;
   if (result instanceof NotYet) return { type: 'postpone', work: work.id, step, ms: result.lookAgainMs };
   return { type: 'acted', work: work.id, step, result };
 }

@@ -1,6 +1,6 @@
 import { quote } from 'shell-quote';
 import { z } from 'zod';
-import type { Environment } from '../../agent/assignment';
+import type { Shell } from '../../agent/assignment';
 import { changesOf } from '../../agent/diff';
 import { repoPath } from '../../agent/paths';
 import { ToolError } from '../../agent/refusal';
@@ -34,7 +34,7 @@ export interface Compiled {
  * the sandbox and nowhere else. Undefined if the sandbox has no Bicep.
  */
 export async function compile(
-  { port, ...limits }: NonNullable<Environment['sandbox']>,
+  run: (job: Parameters<Shell['run']>[0]) => ReturnType<Shell['run']>,
   workspace: Workspace,
   path: string,
   environment?: string,
@@ -44,7 +44,7 @@ export async function compile(
   const variable = environment ? `ENVIRONMENT=${quote([environment])} ` : '';
   const command = `${PRELUDE}\nrm -rf ${OUTPUT}\n${variable}${quote(['bicep', verb, `./${path}`, '--stdout', '--no-restore'])} > ${OUTPUT}`;
   const edits = await changesOf(workspace.snapshot, Object.fromEntries(workspace.edits()), workspace.blobs);
-  const { exitCode, output, changes } = await port.run({ ...limits, base: workspace.snapshot, edits, command });
+  const { exitCode, output, changes } = await run({ base: workspace.snapshot, edits, command });
   if (exitCode === NOT_FOUND) return undefined;
   const bytes = exitCode === 0 ? changes.find((change) => change.path === OUTPUT)?.bytes : undefined;
   const messages =
@@ -64,9 +64,9 @@ export const bicepCheck: Kit = async ({ run }) => {
         const path = repoPath(typed);
         if (!/\.bicep(param)?$/i.test(path)) throw new ToolError('Name a .bicep or .bicepparam file.');
         await checkPlace(turn.workspace, path);
-        if (turn.commands.length > 1) throw new ToolError('Not run: a reply may run 2 commands. Send it again.');
+        const { sandbox } = turn;
         const files = fingerprintOf(Object.fromEntries(turn.workspace.edits()));
-        const compiled = turn.sandbox && (await compile(turn.sandbox, turn.workspace, path));
+        const compiled = sandbox && (await compile((job) => sandbox.run(job, turn.commands), turn.workspace, path));
         // Recorded even when Bicep is absent, since the run's session is released only after a command.
         turn.commands.push({
           command: `bicep build ${path}`,

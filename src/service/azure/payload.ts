@@ -9,11 +9,12 @@ import type { ActionContext } from '../actions/action';
 import { contentOf } from '../blobs';
 import { partitions } from '../keys';
 import type { Payload } from '../ports/azure';
-import { sandboxLimits } from '../sandbox-session';
 import { compile } from './bicep';
 
 /** Azure's limit on a request. */
 const MAX_BYTES = 4 * 2 ** 20;
+/** The compiler is awaited within one step. */
+const COMPILE_SECONDS = 200;
 const LINKS = /^(template|parameters)Link$/i;
 
 type Context = ActionContext<'deploy-preview'>;
@@ -61,13 +62,16 @@ function parsed(path: string, text: string): Record<string, unknown> {
   }
 }
 
-/** In a session of its own, where no role's command has been. */
+/** In a session of its own, where neither a role's command nor a dependency's install script has been. */
 async function compiled({ services, run, work }: Context, workspace: Workspace, path: string): Promise<string> {
   const port = await services.sandbox();
   const session = `${partitions.job(run)}:deploy`;
+  const { image, setup, setupNetwork, timeoutSeconds, memoryMb } = surveyOf(run).policy.sandbox;
+  const preparation = { image, setup: setup ? { command: setup, network: setupNetwork } : undefined };
+  const limits = { session, preparation, timeoutSeconds: Math.min(timeoutSeconds, COMPILE_SECONDS), memoryMb };
   const result =
     port &&
-    (await compile({ port, ...sandboxLimits(run), session }, workspace, path, work.input.environment).finally(() =>
+    (await compile((job) => port.run({ ...limits, ...job }), workspace, path, work.input.environment).finally(() =>
       port.release(session),
     ));
   if (!result) {

@@ -5,10 +5,12 @@ import { NeedsPerson } from '../../core/errors';
 import { sha256 } from '../../core/hash';
 import { deliversInProject, rootOf } from '../../core/run/artifacts';
 import type { Dispatch, Run } from '../../core/run/state';
-import { surveyOf } from '../../core/run/state';
+import { currentTurn, surveyOf } from '../../core/run/state';
+import { hasEvidenceStage } from '../../core/run/testing';
 import { blobKeys } from '../keys';
 import { perStore } from '../per-store';
 import { libraryFor } from '../roster';
+import { describeSandbox } from '../sandbox-session';
 import type { Services } from '../services';
 import { specialistTools } from '../specialist-tools';
 import { briefFor, triageBrief } from './brief';
@@ -67,14 +69,18 @@ async function compose(services: Services, run: Run, work: Dispatch): Promise<As
   if (!role)
     throw new NeedsPerson(`The role ${member.role} has no charter any more. Restore its file, or stop this run.`);
   const specs = (await specialistTools({ services, run, work }, role.tools)).map(({ spec }) => spec);
+  const scope = scopeOf(run, work);
+  const sandbox = hasSandbox && role.tools.includes('run') ? await describeSandbox(services, run) : undefined;
+  const canAdd = sandbox?.takesAdditions && scope.writes === 'project' && hasEvidenceStage(currentTurn(run));
   return {
     preamble,
     charter: role.charter,
-    brief: await briefFor(services, run, work, duties[duty]),
-    scope: scopeOf(run, work),
+    brief: await briefFor(services, run, work, duties[duty], sandbox?.text),
+    scope,
     result,
     canAsk: true,
-    canRun: hasSandbox && role.tools.includes('run'),
+    canRun: sandbox !== undefined,
+    ...(canAdd && { canAdd }),
     ...(specs.length > 0 && { own: { kits: role.tools, specs } }),
     filesAtAll: true,
     maxCalls: MAX_CALLS,

@@ -19,7 +19,13 @@ const TRIAGE_CHARACTERS = 4000;
 const EARLIER_REQUESTS = 3;
 
 /** A role's first message: its task, and all that earlier stages found, so that it need not find it again. */
-export async function briefFor(services: Services, run: Run, work: Dispatch, duty: string): Promise<string> {
+export async function briefFor(
+  services: Services,
+  run: Run,
+  work: Dispatch,
+  duty: string,
+  sandbox?: string,
+): Promise<string> {
   const { member, reads = [], points = [], exhibits = [] } = work.order;
   const content = contentOf(services.store, run.tenant);
   const snapshot = (await services.repository(run.repo)).snapshot(surveyOf(run).base.commit);
@@ -49,6 +55,7 @@ export async function briefFor(services: Services, run: Run, work: Dispatch, dut
       'Commands that the service saw run',
       observed.map((each) => `${each.role}: ${each.command} (${exitText(each)})`),
     ),
+    sandbox && `## The sandbox\n${sandbox}`,
     listed('Lessons that your organisation has reviewed. They are advice', await sharedLearnings(services, run.tenant)),
     listed('Your notes from earlier runs on this repository', await notesOf(services, run, member.role)),
     await orientation(snapshot, Object.keys(projectEdits(run.edits))),

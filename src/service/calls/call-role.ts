@@ -1,18 +1,21 @@
-import { act, type Environment, type Next, promptFor } from '../../agent/loop';
+import { type Acted, type Assignment, act, type Exchange, type Next, type Paused, promptFor } from '../../agent/loop';
 import { Workspace } from '../../agent/workspace';
+import { sha256 } from '../../core/hash';
 import { once } from '../../core/once';
 import { editsOpenTo } from '../../core/run/artifacts';
 import type { Command, ReplyCommand } from '../../core/run/commands';
 import type { Dispatch, Run } from '../../core/run/state';
 import { surveyOf } from '../../core/run/state';
+import { type Edits, isOvertaken } from '../../core/run/work';
 import { maskAll } from '../../core/text/secrets';
 import { contentOf, type HashedBlobs } from '../blobs';
-import { partitions } from '../keys';
-import { sandboxLimits } from '../sandbox-session';
+import { blobKeys } from '../keys';
+import { endSession, shellFor } from '../sandbox-session';
 import type { Services } from '../services';
 import { specialistTools } from '../specialist-tools';
 import { assignmentFor } from './assignment';
 import { payForCall } from './pay-for-call';
+import type { SavedReply } from './saved-reply';
 import { exchangesOf, secretsSeen, transcriptOf, withDocumentsMasked } from './secrets-seen';
 
 /** One step of a role: one model call and the tools that it asks for. */
@@ -36,20 +39,24 @@ export async function callRole(
   );
   if (!paid || 'type' in paid) return paid;
 
-  const { base } = surveyOf(run);
-  const snapshot = (await services.repository(run.repo)).snapshot(base.commit);
-  const workspace = new Workspace(snapshot, editsOpenTo(run, work), content);
-  const port = assignment.canRun ? await services.sandbox() : undefined;
-  const sandbox: Environment['sandbox'] = port && { port, session: partitions.job(run), ...sandboxLimits(run) };
-  const ownTools = once(() => specialistTools({ services, run, work }, assignment.own?.kits ?? []));
-  const env = { workspace, sandbox, ownTools };
-  const { exchange, next, ...observed } = await act(assignment, exchanges, paid.reply, env);
+  const done = await carryOut({ services, run, work, assignment, exchanges, paid });
+  if (!('acted' in done)) {
+    // The call is journaled first, so that the next step finds its saved reply.
+    if (!isMetered(work, paid)) return { type: 'meter', call: paid.call };
+    const { question } = done;
+    return question
+      ? { type: 'block', work: work.id, step, block: { kind: 'question', question, approval: true } }
+      : undefined;
+  }
+  const { exchange, next, ...observed } = done.acted;
+  const isOver = next.kind === 'finished' || next.kind === 'gave-up';
+  if (isOver && work.commands.length + observed.commands.length) await endSession(services, run, work);
   const seen = once(async () => secretsSeen(assignment.brief, [...exchanges, exchange]));
   const masked = async <T extends object>(said: T): Promise<T> => maskAll(said, await seen());
   const effects = {
     ...(Object.values(observed).flat().length ? await masked(observed) : observed),
     exchange: await transcriptOf(services.store, run).put(JSON.stringify(exchange)),
-    edits: await withDocumentsMasked(workspace.changed(), content, seen),
+    edits: await withDocumentsMasked(done.edits, content, seen),
   };
   return {
     type: 'reply',
@@ -60,6 +67,53 @@ export async function callRole(
     before: run.edits,
     next: await journaled(next.kind === 'continue' ? next : await masked(next), content),
   };
+}
+
+interface Replied {
+  services: Services;
+  run: Run;
+  work: Dispatch;
+  assignment: Assignment;
+  exchanges: Exchange[];
+  paid: SavedReply;
+}
+
+/** A paused reply, with the run's edits as it found them and those that it has made. */
+interface Checkpoint {
+  paused?: Paused;
+  before: Edits;
+  edits: Edits;
+}
+
+function isMetered(work: Dispatch, { call }: SavedReply): boolean {
+  return work.calls.some(({ id }) => id === call.id);
+}
+
+/** Runs a reply's tools. Where one outlasts the step, what is done so far is saved, and a later step goes on from it. */
+async function carryOut(replied: Replied): Promise<{ acted: Acted; edits: Edits } | Paused> {
+  const { services, run, work, assignment, exchanges, paid } = replied;
+  const { store } = services;
+  const key = blobKeys.transcript(run, `paused-${sha256(paid.call.id).slice(0, 24)}`);
+  const snapshot = (await services.repository(run.repo)).snapshot(surveyOf(run).base.commit);
+  const port = assignment.canRun ? await services.sandbox() : undefined;
+  const sandbox = port && shellFor(services, port, run, work, paid.call.id);
+  const ownTools = once(() => specialistTools({ services, run, work }, assignment.own?.kits ?? []));
+
+  async function goOn({ paused, before, edits: made }: Checkpoint): ReturnType<typeof carryOut> {
+    const open = editsOpenTo({ ...run, edits: before }, work);
+    const workspace = new Workspace(snapshot, { ...open, ...made }, contentOf(store, run.tenant));
+    const acted = await act(assignment, exchanges, paid.reply, { workspace, sandbox, ownTools }, paused);
+    const edits = { ...made, ...workspace.changed() };
+    // A role working alongside changed one of these files meanwhile, so the reply is carried out again on its version.
+    if (isOvertaken(edits, before, run.edits)) return goOn({ before: run.edits, edits: {} });
+    if ('exchange' in acted) return { acted, edits };
+    if (acted.results.length !== paused?.results.length) {
+      await store.putBlob(key, Buffer.from(JSON.stringify({ paused: acted, before, edits } satisfies Checkpoint)));
+    }
+    return acted;
+  }
+  const saved = port && isMetered(work, paid) ? await store.getBlob(key) : undefined;
+  return goOn(saved ? (JSON.parse(Buffer.from(saved).toString()) as Checkpoint) : { before: run.edits, edits: {} });
 }
 
 async function journaled(next: Next, content: HashedBlobs): Promise<ReplyCommand['next']> {

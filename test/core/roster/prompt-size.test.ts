@@ -16,7 +16,13 @@ test.each(roles)('the fixed prompt of $role is within 2,000 tokens, with every t
   for (const result of new Set([own, ...plans, 'report', 'build', ...(lens ? ['council'] : [])])) {
     const scope = { writes: ['council', ...plans].includes(result) ? 'nothing' : writes, roots: ['docs/'] };
     const abilities = { canAsk: true, canRun: extra.includes('run'), filesAtAll: true, maxCalls: 1, own: { specs } };
-    const { system, tools } = promptFor({ preamble, charter, brief: '', scope, result, ...abilities }, [], {}, 0);
+    const canAdd = abilities.canRun && scope.writes === 'project';
+    const { system, tools } = promptFor(
+      { preamble, charter, brief: '', scope, result, canAdd, ...abilities },
+      [],
+      {},
+      0,
+    );
     const sent = JSON.stringify(tools.map((tool) => ({ type: 'function', function: tool })));
     expect(countTokens(system + sent), result).toBeLessThanOrEqual(2000);
   }

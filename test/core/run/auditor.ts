@@ -21,7 +21,9 @@ export class Auditor {
   private knowsPolicy = false;
   private confirmed;
 
-  constructor(private readonly rules: { hasSquad; hasTester; planGate; expiryHours?; approvers: string[] }) {
+  constructor(
+    private readonly rules: { hasSquad; hasSandbox; hasTester; planGate; expiryHours?; approvers: string[] },
+  ) {
     this.confirmed = rules.hasSquad;
   }
 
@@ -59,6 +61,7 @@ export class Auditor {
       }
       case 'action-finished':
         this.knowsPolicy = true;
+        this.work.get(event.work).gave = event.result;
         return;
       case 'role-finished': {
         const work = this.work.get(event.work);
@@ -126,6 +129,7 @@ export class Auditor {
       this.check('a build needs research and a plan', handed('research') && handed('plan'));
       this.builds(handed('plan'));
     }
+    if (duty === 'review' || duty === 'validate') this.tested();
     if (duty === 'review') {
       const builders = [...this.work.values()].filter((it) => it.result === 'build' && it.time > this.turn.time);
       this.check('a review needs every deliverable', handed('build') || handed('fix'));
@@ -151,6 +155,7 @@ export class Auditor {
 
   private acts({ action, input }) {
     if (action === 'save-team') this.check('an unattended run adds no role', !this.turn.unattended);
+    if (action === 'evidence') this.retests();
     if (action === 'deliver') this.reviewed();
     if (action !== 'release') return;
     this.reviewed();
@@ -161,9 +166,33 @@ export class Auditor {
     this.check('an impactful action needs its approval', !this.turn.unattended && (own || preApproved));
   }
 
+  private actions(kind: string) {
+    return [...this.work.values()].filter(({ action, time }) => action === kind && time > this.turn.time);
+  }
+
+  private tested() {
+    if (!this.rules.hasSandbox || !this.actions('diff').at(-1)?.gave.files.length) return;
+    const evidence = this.actions('evidence').at(-1);
+    this.check('the last change was tested', evidence?.time > this.thisTurn('build', 'fix').at(-1).finished);
+    if (evidence.gave.verdict !== 'failed') return;
+    const shown = `Newly failing (1): ${evidence.gave.newlyFailing.names}`;
+    const accepted = (it) => it.kind === 'risk' && it.time > this.turn.time && it.passed && it.detail.includes(shown);
+    this.check('a new failure needs a person', this.gates.some(accepted));
+  }
+
+  private retests() {
+    const others = [...this.thisTurn('build', 'review', 'validate'), ...this.actions('checks'), ...this.gates];
+    const since = Math.max(...others.map(({ time }) => time));
+    this.check(
+      'failing tests go back twice at most',
+      this.actions('evidence').filter(({ time }) => time > since).length < 3,
+    );
+  }
+
   private reviewed() {
     const built = this.thisTurn('build', 'fix').at(-1);
     this.check('nothing is delivered unbuilt', built);
+    this.tested();
     const review = this.thisTurn('review').at(-1);
     if (!this.rules.hasTester && !review) return;
     this.check('the last change was reviewed', review?.time > built.finished);

@@ -89,6 +89,13 @@ function hostile({ chance, one, some }: Dice, { order }) {
   return { ...fields, asks: chance(0.03) ? 'May I?' : undefined, call: { belowFloor: chance(0.02) } };
 }
 
+/** A pass, a new failure, a hang that the change brought, or tests that could not run. */
+function testResult({ chance, one }: Dice) {
+  if (chance(0.4)) return undefined;
+  if (chance(0.3)) return { verdict: 'not-tested', gaps: ['Why.'], log: one(['output', undefined]) };
+  return { verdict: 'failed', newlyFailing: { count: 1, names: [one(['a', 'a', '/approve'])] }, log: 'output' };
+}
+
 /** Plays one history. It throws at the first broken rule, and gives the number of commands that it sent. */
 export function playHistory(seed: number): number {
   const dice = new Dice(seed);
@@ -100,6 +107,7 @@ export function playHistory(seed: number): number {
     without: chance(0.05) ? ['tester'] : [],
     noSquad: chance(0.15),
     github: chance(0.5),
+    sandbox: chance(0.5),
     files: { 'docs/prd.md': 'v1' },
     policy: {
       gates: { plan: chance(0.2), push: chance(0.1) },
@@ -109,6 +117,7 @@ export function playHistory(seed: number): number {
     },
     says: { '*': (work) => (calm ? undefined : hostile(dice, work)) },
     actions: {
+      evidence: () => (calm ? undefined : testResult(dice)),
       deliver: () => ({ expectsChecks: chance(0.3) }),
       checks: () => ({ state: calm || chance(0.5) ? 'passed' : 'failed' }),
     },
@@ -116,6 +125,7 @@ export function playHistory(seed: number): number {
   const run = given(setting);
   const auditor = new Auditor({
     hasSquad: !setting.noSquad,
+    hasSandbox: setting.sandbox,
     hasTester: !setting.without.length,
     planGate: setting.policy.gates.plan,
     expiryHours: setting.policy.expiryHours,

@@ -8,6 +8,7 @@ import { surprisesIn } from '../surprises';
 import { APPROVAL_VERBS, riskGate } from './ask';
 import { changedSince, diffAttachment, diffLine } from './changes';
 import { summaryOf } from './delegate';
+import { testsDetail } from './evidence';
 import { fix, latestRecords } from './implement';
 import { caughtUp, type Reviewed, review, reviewLine } from './review';
 
@@ -73,7 +74,7 @@ function namesOfPush(flow: Flow, again: string, repairs: number): (action: strin
 }
 
 function* askToCommit(flow: Flow, build: Reviewed, name: string, awaiting: string): Progress {
-  yield* flow.gate(flow.key('final', name), { ...shown(build), kind: 'step', stage: 'review', awaiting });
+  yield* flow.gate(flow.key('final', name), { ...shown(flow, build), kind: 'step', stage: 'review', awaiting });
 }
 
 /** No `/approve-all` passes these gates: it was given before this diff, or these reasons, had been shown. */
@@ -84,17 +85,23 @@ function* askToPush(flow: Flow, build: Reviewed, name: string): Progress {
   const reasons = pushReasons(flow.run, build.diff);
   if (!reasons.length) return;
   yield* flow.gate(flow.key('final', `${name}-gate`), {
-    ...shown(build, reasons),
+    ...shown(flow, build, reasons),
     kind: 'impactful-action',
     stage: 'implement',
     awaiting: `Push this change to ${branchOf(flow.run)}?`,
   });
 }
 
-function shown(build: Reviewed, reasons: string[] = []): Omit<Asked, 'kind' | 'stage' | 'awaiting'> {
+function shown(flow: Flow, build: Reviewed, reasons: string[] = []): Omit<Asked, 'kind' | 'stage' | 'awaiting'> {
   return {
     about: [aboutChange(build.diff)],
-    detail: [...reasons, ...surprisesIn(build.diff), diffLine(build.diff), reviewLine(build)],
+    detail: [
+      ...reasons,
+      ...surprisesIn(build.diff),
+      diffLine(build.diff),
+      reviewLine(build),
+      ...testsDetail(flow, build),
+    ],
     findings: build.review?.fields.findings,
     attachment: diffAttachment(build.diff),
     verbs: APPROVAL_VERBS,

@@ -2,12 +2,15 @@ import type { Section } from '../../ledger/entries';
 import type { Member } from '../../roster/roles';
 import { publicText } from '../artifacts';
 import { aboutChange, type Change } from '../change';
+import type { Evidence } from '../evidence';
 import type { Flow, Progress } from '../flow';
 import { dispatchesOf, type Order } from '../state';
+import { evidenceLines } from '../testing';
 import { absentRoles, offerRoles, requireRole, requireRoles, riskGate } from './ask';
 import { currentDiff } from './changes';
 import type { Council } from './council';
 import { CONDITIONS, type Done, delegate, wasAccepted } from './delegate';
+import { currentEvidence, failingTestsGate, isTested, MAX_TEST_FIXES, wasLetThrough } from './evidence';
 import type { Grounds } from './intake';
 import type { Course } from './route';
 import { issueLines } from './verdict';
@@ -21,6 +24,19 @@ export interface Build {
   /** Every build and fix, oldest first. */
   records: Done<'build'>[];
   diff: Change;
+  /** What the service's own tests say of that diff. Absent with no sandbox, or nothing to test. */
+  evidence?: Evidence;
+}
+
+type Unchecked = Omit<Build, 'diff'> & Partial<Build>;
+
+interface Faults {
+  point: Section;
+  files?: string[];
+  exhibits?: Order['exhibits'];
+  escalated?: boolean;
+  /** They are faults of all the sub-squads' files together. */
+  whole?: boolean;
 }
 
 export function* implement(
@@ -45,23 +61,54 @@ export function* implement(
   return yield* withDiff(flow, { grounds, records }, 'build');
 }
 
-/** The work with its diff. A file that has gained a secret goes back to its owner once; after that the push waits. */
-export function* withDiff(flow: Flow, work: Omit<Build, 'diff'> & Partial<Build>, name: string): Progress<Build> {
-  const build = { ...work, diff: yield* currentDiff(flow, 'implement', name) };
+/** The work with its diff and the result of its tests. */
+export function* withDiff(flow: Flow, work: Unchecked, name: string): Progress<Build> {
+  return yield* tested(flow, yield* diffed(flow, work, name), name);
+}
+
+/** A file that has gained a secret goes back to its owner once; after that the push waits. */
+function* diffed(flow: Flow, work: Unchecked, name: string, whole?: boolean): Progress<Build> {
+  const build = { ...work, diff: yield* currentDiff(flow, 'implement', name, whole) };
   const files = build.diff.secrets?.filter((path) => !work.diff?.secrets?.includes(path)) ?? [];
   // An owner who only moves a secret from file to file is not asked again and again.
   if (!files.length || name.endsWith(SECRETS)) return build;
   const title = 'These files hold what looks like a secret. Read it from a setting, or use a plain placeholder';
-  return yield* fix(flow, build, name + SECRETS, { point: { title, items: files }, files });
+  return yield* mend(flow, build, name + SECRETS, { point: { title, items: files }, files, whole });
+}
+
+/** The service runs the tests. What the change broke goes back to its owners twice at most, and then a person decides. */
+export function* tested(flow: Flow, first: Build, name: string): Progress<Build> {
+  if (isTested(flow, first)) return first.diff.files.length ? first : { ...first, evidence: undefined };
+  let build = first;
+  for (let fixes = 0; ; fixes++) {
+    const round = `${name}-tests${fixes + 1}`;
+    if (!build.diff.files.length) return { ...build, evidence: undefined };
+    const evidence = yield* currentEvidence(flow, round, build);
+    // An owner who changed nothing has had their say, and would only say it again.
+    const isLast = fixes === MAX_TEST_FIXES || evidence.files === build.evidence?.files;
+    build = { ...build, evidence };
+    if (!evidence.log || wasLetThrough(flow, evidence)) return build;
+    if (isLast) {
+      if (evidence.verdict === 'failed') yield* failingTestsGate(flow, round, evidence);
+      return build;
+    }
+    build = yield* mend(flow, build, `${round}-fix`, {
+      point: { title: 'The service ran the tests. Mend what the change broke', items: evidenceLines(evidence) },
+      files: build.records.filter(({ member }) => member.writes === 'project').map(({ path }) => path),
+      exhibits: [{ label: 'The failing part of the output', blob: evidence.log }],
+      escalated: fixes > 0 && flow.team.modelRouting === 'economy',
+      whole: flow.part && build.diff.whole,
+    });
+  }
+}
+
+/** Has the faults mended, and the result tested. */
+export function* fix(flow: Flow, build: Build, name: string, faults: Faults): Progress<Build> {
+  return yield* tested(flow, yield* mend(flow, build, name, faults), name);
 }
 
 /** Sends the work back to the owners of the files named, or to all owners, one after another. */
-export function* fix(
-  flow: Flow,
-  build: Build,
-  name: string,
-  faults: { point: Section; files?: string[]; exhibits?: Order['exhibits']; escalated?: boolean },
-): Progress<Build> {
+function* mend(flow: Flow, build: Build, name: string, faults: Faults): Progress<Build> {
   const concerned = build.records.filter(({ work, path }) =>
     faults.files?.some((file) => file === path || work.wrote.includes(file)),
   );
@@ -80,7 +127,7 @@ export function* fix(
       }),
     );
   }
-  return yield* withDiff(flow, { ...build, records }, name);
+  return yield* diffed(flow, { ...build, records }, name, faults.whole);
 }
 
 /** What a gate on the work is about: its files or, where it changed none, its owners' reports. */

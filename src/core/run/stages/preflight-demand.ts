@@ -6,8 +6,10 @@ import type { Actions } from '../actions';
 import { Flow } from '../flow';
 import { STAGES, type Stage } from '../gates';
 import { type Dispatch, dispatchesOf, type Order, type Run } from '../state';
+import { hasEvidenceStage } from '../testing';
 import { seatsCalledFor } from './council';
 import { resultOf } from './delegate';
+import { MAX_TEST_FIXES } from './evidence';
 import { partsAhead } from './federate-notes';
 import { MAX_REPAIRS } from './intake';
 import { MAX_FIXES } from './review';
@@ -32,7 +34,7 @@ const LAST_STAGE: Record<Course['until'], Stage> = {
 
 /**
  * The dispatches up to the end of the turn, with each loop at its cap, and the slot among them that `next` takes.
- * What cannot be foreseen, such as a repair after a failed check, joins when it comes.
+ * What cannot be foreseen, such as a repair after a failed check or a fix that breaks a test, joins when it comes.
  */
 export function demandOf(run: Run, now: string, next?: Wanted, key = ''): { demand: Demanded[]; slot?: string } {
   // A pass whose events are thrown away: the course and the notes follow from the journal alone.
@@ -128,6 +130,7 @@ function possible(flow: Flow, course: Course, begun: Dispatch[]): Possible[] {
     ...sure('plan', 'plan', members('lead')),
     ...sure('council', 'council', seats),
     ...sure('implement', 'build', owners),
+    ...maybe(hasEvidenceStage(flow.turn) && flow.survey.hasSandbox ? MAX_TEST_FIXES : 0, 'implement', 'fix', owners),
     ...sure('implement', 'validate', validators),
     ...maybe(validators.length && MAX_CYCLES - 1, 'implement', 'fix', owners),
     ...maybe(MAX_CYCLES - 1, 'implement', 'validate', validators),

@@ -6,7 +6,8 @@ import type { Flow, Progress } from '../flow';
 import { riskGate } from './ask';
 import { changedSince, currentDiff } from './changes';
 import { attachmentOf, type Done, delegate } from './delegate';
-import { type Build, fix, latestRecords } from './implement';
+import { isTested, testsDetail } from './evidence';
+import { type Build, fix, latestRecords, tested } from './implement';
 
 export const MAX_FIXES = 2;
 
@@ -25,7 +26,7 @@ export function* review(flow: Flow, build: Build, name: string): Progress<Review
 }
 
 /**
- * The work, with a diff and a review of its files as they are at this point. Mostly it has both. It lacks them when a
+ * The work, with a diff, tests and a review of its files as they are at this point. It lacks them only when a
  * tester wrote a file, when a sub-squad wrote one and built nothing, or when a release has added a stage meanwhile.
  * `whole` asks for all sub-squads' files, and `now` for the files as they are whoever changed them.
  */
@@ -44,8 +45,10 @@ export function* caughtUp(
   let build = given;
   for (let round = 1; ; round++) {
     const late = `${name}-late${round}`;
-    if (!flow.run.work[flow.key('implement', `${late}-diff`)] && isCurrent(build) && isReviewed(build)) return build;
-    build = { ...build, diff: yield* currentDiff(flow, 'implement', late, whole) };
+    // Sub-squads that pass their tests alone may fail together.
+    const isReady = isCurrent(build) && isReviewed(build) && (!build.diff.whole || isTested(flow, build));
+    if (isReady && !flow.run.work[flow.key('implement', `${late}-diff`)]) return build;
+    build = yield* tested(flow, { ...build, diff: yield* currentDiff(flow, 'implement', late, whole) }, late);
     if (!isReviewed(build)) build = yield* cycles(flow, build, `${late}-review`, true);
   }
 }
@@ -63,7 +66,11 @@ function* cycles(flow: Flow, first: Build, name: string, readOnly?: true): Progr
       result: 'review',
       readOnly,
       reads: [...build.grounds.reads, ...latestRecords(build).map(({ path }) => path)],
-      points: [...build.grounds.points, { title: 'Findings of the last review', items: previous }],
+      points: [
+        ...build.grounds.points,
+        { title: 'Findings of the last review', items: previous },
+        { title: "The service's own test runs on this change", items: testsDetail(flow, build) },
+      ],
       exhibits: [{ label: 'The change', blob: build.diff.blob }],
     });
     const { findings, summary } = done.fields;
@@ -73,7 +80,7 @@ function* cycles(flow: Flow, first: Build, name: string, readOnly?: true): Progr
       yield* riskGate(flow, flow.key('review', `${name}-risk`), {
         stage: 'review',
         awaiting: `The review still fails after ${MAX_FIXES} fixes. Go on with its findings open?`,
-        detail: [summary],
+        detail: [summary, ...testsDetail(flow, build)],
         findings,
         attachment: attachmentOf(flow.run, done),
       });

@@ -1,0 +1,162 @@
+import type { TestResult } from '../environment/environment';
+import type { Hash } from '../hash';
+import { cutEnd } from '../text/cut';
+import { plain } from '../text/plain';
+import type { Additions } from './work';
+
+const NAMES_KEPT = 20;
+const NAME_CHARACTERS = 200;
+
+export interface TestCounts {
+  passed: number;
+  failed: number;
+  skipped: number;
+  /** The first that was not 0, where there are several commands. */
+  exitCode: number;
+}
+
+/** The names are the first few. They come from the repository's code, so they are anyone's text. */
+export interface TestList {
+  count: number;
+  names: string[];
+}
+
+export interface Comparison {
+  base?: TestCounts;
+  /** The base with the change's new and changed tests. Absent if it has none. */
+  baseWithTests?: TestCounts;
+  change?: TestCounts;
+  /** They fail before the change and pass after it. */
+  fixed: TestList;
+  newlyFailing: TestList;
+  failingAlready: TestList;
+  /** They ran on the base, and the change removes or skips them. */
+  vanished: TestList;
+  /** They failed, and then passed on the same files. */
+  flaky: TestList;
+  /** New or mended tests that pass without the rest of the change. */
+  passingAnyway: TestList;
+}
+
+/** What the service found by running a repository's tests itself. */
+export interface Evidence extends Comparison {
+  /** `passed` means that tests ran and none newly fails. */
+  verdict: 'passed' | 'failed' | 'not-tested';
+  /** The fingerprint of the files that were tested. It says nothing of any others. */
+  files: Hash;
+  commands: string[];
+  /** What was not tested. Each is one line, with the cause and the next step. */
+  gaps: string[];
+  /** What else a reader needs in order to weigh the result. */
+  notes: string[];
+  /** The failing part of the output. Present only when the change is the cause. */
+  log?: Hash;
+  added?: Additions[];
+}
+
+/** One test command that ran to its end. */
+export interface SuiteRun {
+  exitCode: number;
+  /** Empty when the command leaves no report. */
+  tests: TestResult[];
+}
+
+/** One test command's runs. One that is absent was not needed, or could not be made. */
+export interface SuiteRuns {
+  /** Stands for the command where it fails and no single test does. */
+  command: string;
+  /** Sets its tests apart from those of other commands. */
+  prefix: string;
+  base?: SuiteRun;
+  baseWithTests?: SuiteRun;
+  change: SuiteRun;
+  /** The change once more. */
+  again?: SuiteRun;
+}
+
+type Kind = { [Key in keyof Comparison]-?: Comparison[Key] extends TestList ? Key : never }[keyof Comparison];
+
+/** A command's own failure, as of a compiler or a linter before the tests, counts as one more failing test. */
+function outcomesOf(command: string, run: SuiteRun | undefined): Map<string, TestResult> {
+  const outcomes = new Map(run?.tests.map((test) => [test.name, test]));
+  if (run?.exitCode && !run.tests.some(({ outcome }) => outcome === 'failed')) {
+    const name = `the command ${command}${run.tests.length ? ', apart from its tests' : ''}`;
+    outcomes.set(name, { name, outcome: 'failed', unloaded: true });
+  }
+  return outcomes;
+}
+
+function sorted({ command, ...runs }: SuiteRuns): [Kind, string][] {
+  const [base, change, again] = [runs.base, runs.change, runs.again].map((run) => outcomesOf(command, run));
+  const before = outcomesOf(command, runs.baseWithTests ?? runs.base);
+  // What does not compile or load reports none of its tests.
+  const couldNotLoad = [...before.values()].some(({ name, unloaded }) => unloaded && !change?.has(name));
+
+  function kindOf({ name, outcome, unloaded }: TestResult): Kind | undefined {
+    const [onBase, withoutChange] = [base?.get(name)?.outcome, before.get(name)?.outcome];
+    if (outcome === 'skipped') return onBase && onBase !== 'skipped' ? 'vanished' : undefined;
+    if (outcome === 'failed') {
+      if (onBase === 'failed') return 'failingAlready';
+      const recovered = unloaded ? runs.again && !again?.has(name) : again?.get(name)?.outcome === 'passed';
+      return recovered ? 'flaky' : 'newlyFailing';
+    }
+    if (withoutChange === 'failed') return 'fixed';
+    if (onBase === 'passed') return undefined;
+    if (withoutChange === 'passed') return runs.base && 'passingAnyway';
+    return !withoutChange && couldNotLoad ? 'fixed' : undefined;
+  }
+
+  const found = [...(change?.values() ?? [])].flatMap((test): [Kind, string][] => {
+    const kind = kindOf(test);
+    return kind ? [[kind, test.name]] : [];
+  });
+  // Tests that are missing because their file no longer loads are that one failure, and not a list of their own.
+  const broken = found.some(([kind, name]) => kind !== 'failingAlready' && change?.get(name)?.unloaded);
+  for (const { name, outcome, unloaded } of broken ? [] : (base?.values() ?? [])) {
+    if (!unloaded && outcome !== 'skipped' && !change?.has(name)) found.push(['vanished', name]);
+  }
+  if (couldNotLoad && !runs.change.tests.length && !runs.change.exitCode)
+    found.push(['fixed', `the command ${command}`]);
+  return found;
+}
+
+/** Whether the change's failures could be chance: a test that the change brings has no earlier pass to its credit. */
+export function mayBeFlaky(runs: SuiteRuns): boolean {
+  const passedBefore = new Set(runs.base?.tests.filter(({ outcome }) => outcome === 'passed').map(({ name }) => name));
+  const exitCodeAlone = runs.base?.exitCode === 0 && !passedBefore.size;
+  return sorted(runs).some(([kind, name]) => kind === 'newlyFailing' && (exitCodeAlone || passedBefore.has(name)));
+}
+
+function countsOf(runs: (SuiteRun | undefined)[]): TestCounts | undefined {
+  const made = runs.filter((run) => run !== undefined);
+  if (!made.length) return undefined;
+  const counts = { passed: 0, failed: 0, skipped: 0, exitCode: made.find(({ exitCode }) => exitCode)?.exitCode ?? 0 };
+  for (const { outcome } of made.flatMap(({ tests }) => tests)) counts[outcome] += 1;
+  return counts;
+}
+
+export function compareRuns(suites: SuiteRuns[]): Comparison {
+  const all = suites.flatMap((suite) => sorted(suite).map(([kind, name]) => ({ kind, name: suite.prefix + name })));
+  const listOf = (wanted: Kind): TestList => {
+    const found = all.filter(({ kind }) => kind === wanted);
+    const shown = (name: string): string => cutEnd(plain(name).replace(/\s+/g, ' ').trim(), NAME_CHARACTERS);
+    return { count: found.length, names: found.slice(0, NAMES_KEPT).map(({ name }) => shown(name)) };
+  };
+  const withTests = suites.some(({ baseWithTests }) => baseWithTests);
+  return {
+    base: countsOf(suites.map(({ base }) => base)),
+    baseWithTests: withTests ? countsOf(suites.map(({ base, baseWithTests = base }) => baseWithTests)) : undefined,
+    change: countsOf(suites.map(({ change }) => change)),
+    fixed: listOf('fixed'),
+    newlyFailing: listOf('newlyFailing'),
+    failingAlready: listOf('failingAlready'),
+    vanished: listOf('vanished'),
+    flaky: listOf('flaky'),
+    passingAnyway: listOf('passingAnyway'),
+  };
+}
+
+/** Whether a run shows any code to work. One in which nothing passes, or nothing ran, does not. */
+export function showsAnything({ exitCode, tests }: SuiteRun): boolean {
+  return tests.length ? tests.some(({ outcome }) => outcome === 'passed') : exitCode === 0;
+}

@@ -1,0 +1,202 @@
+import { changesOf } from '../../agent/diff';
+import { Unfinished } from '../../agent/refusal';
+import { oneLine } from '../../agent/text';
+import type { Project } from '../../core/environment/environment';
+import { isTestPath, testCommand, withReports } from '../../core/environment/test-command';
+import { compareRuns, type Evidence, mayBeFlaky, type SuiteRuns } from '../../core/run/evidence';
+import { surveyOf } from '../../core/run/state';
+import { fingerprintOf, NO_SANDBOX } from '../../core/run/testing';
+import { fenced, plain } from '../../core/text/outgoing';
+import { contentOf } from '../blobs';
+import { environmentOf, manifestsOf, type Prepared, prepare, toolsOf, withheldLine } from '../environment';
+import { additionsIn, commandsOfTurn } from '../fetchable';
+import type { FileChange } from '../ports/repository';
+import { isSameProject, type Suite, type SuiteEnd, TestRuns, type Trial, type TrialEnd } from '../test-runs';
+import { type ActionContext, NotYet, type Performer } from './action';
+
+const LINE_CHARACTERS = 500;
+const LINES_KEPT = 5;
+const LOGS = 3;
+
+type Context = ActionContext<'evidence'>;
+
+type Findings = Pick<Evidence, 'gaps' | 'notes'> & { suites: SuiteRuns[]; logs: string[] };
+
+/** Runs the tests on the change, on the base, and on the base with the change's tests, and compares them. */
+export const evidence: Performer<'evidence'> = async (context) => {
+  const { services, repository, run, work } = context;
+  const content = contentOf(services.store, run.tenant);
+  const edits = await changesOf(repository.snapshot(surveyOf(run).base.commit), work.input.edits, content);
+  const added = additionsIn(edits, commandsOfTurn(run));
+  const port = await services.sandbox();
+  const change = await trialOfChange(context, await prepare(services, run, added), edits);
+
+  let found: Findings = { suites: [], logs: [], notes: [], gaps: [port ? noTestsLine(change.prepared) : NO_SANDBOX] };
+  try {
+    if (port && change.suites.length) found = await investigate(context, new TestRuns(context, port), change);
+  } catch (error) {
+    if (error instanceof Unfinished) return new NotYet(0);
+    throw error;
+  }
+
+  const comparison = compareRuns(found.suites);
+  const lines = (all: string[]): string[] =>
+    [...new Set(all.map((line) => oneLine(plain(line), LINE_CHARACTERS)))].slice(0, LINES_KEPT);
+  return {
+    verdict: comparison.newlyFailing.count ? 'failed' : found.gaps.length ? 'not-tested' : 'passed',
+    files: fingerprintOf(work.input.edits),
+    commands: lines(change.suites.map(({ shown }) => shown)),
+    ...comparison,
+    gaps: lines(found.gaps),
+    notes: lines(found.notes),
+    ...(found.logs.length > 0 && { log: await content.put(found.logs.slice(0, LOGS).join('\n\n')) }),
+    ...(added.length > 0 && { added }),
+  };
+};
+
+function noTestsLine({ environment: { projects, unused } }: Prepared): string {
+  const why = !projects.length && unused[0] ? ` (${unused[0].replace(/\.$/, '')})` : '';
+  return `No test command was found${why}. Name one as sandbox.test in .github/squad.yml.`;
+}
+
+function suitesOf({ policy }: Prepared, projects: Project[]): Suite[] {
+  if (policy.test) return [{ ...withReports(policy.test), shown: policy.test }];
+  return projects.flatMap((project) => {
+    const command = testCommand(project);
+    return command ? { ...command, project, shown: `${project.test}${project.folder && ` in ${project.folder}`}` } : [];
+  });
+}
+
+/** The change is tested with the base's commands, so that it cannot pass by dropping one, and with any that it brings. */
+async function trialOfChange(
+  { services, repository, run }: Context,
+  known: Prepared,
+  edits: FileChange[],
+): Promise<Trial> {
+  const { projects } = known.environment;
+  const after = (await environmentOf(services, repository.snapshot(surveyOf(run).base.commit), edits)).projects;
+  const brought = after.filter((project) => !projects.some((it) => isSameProject(it, project)));
+  const tested = projects
+    // A project that the change removes has nothing left to test.
+    .filter((project) => !isRemoved(project, after, edits))
+    .map((project) => (project.test ? project : (after.find((it) => isSameProject(it, project)) ?? project)));
+
+  const installs: Trial['installs'] = [];
+  for (const project of known.policy.fetch ? tested : []) {
+    const byHand = await editedByHand(project, known, edits);
+    const ifFailed = `${byHand} was edited by hand and no longer installs from the dependencies that were fetched. Undo that edit, and change dependencies with add_dependency.`;
+    if (byHand) installs.push({ project, ifFailed });
+  }
+  for (const project of brought) {
+    const ifFailed = `The new ${project.manager} project in ${project.folder || 'the root'} does not install with no network. Its dependencies are fetched once its manifest is on the default branch.`;
+    installs.push({ project, ifFailed });
+  }
+
+  const { preparation } = known.job;
+  const {
+    programs = [],
+    optionalPrograms = [],
+    ...tools
+  } = toolsOf([...projects, ...brought], known.environment.variables);
+  const withBrought = { ...preparation, ...tools, optionalPrograms: [...programs, ...optionalPrograms] };
+  const prepared = brought.length ? { ...known, job: { ...known.job, preparation: withBrought } } : known;
+  return { prepared, edits, installs, suites: suitesOf(known, [...tested, ...brought]) };
+}
+
+function isRemoved(project: Project, after: Project[], edits: FileChange[]): boolean {
+  const manifests = manifestsOf(project);
+  const deleted = edits.some(({ path, bytes }) => !bytes && manifests.includes(path));
+  return deleted && !after.some((it) => isSameProject(it, project));
+}
+
+/** A manifest that is not what the installed dependencies came from, if there is one. */
+async function editedByHand(
+  project: Project,
+  { files, job }: Prepared,
+  edits: FileChange[],
+): Promise<string | undefined> {
+  for (const path of manifestsOf(project)) {
+    const edit = edits.find((it) => it.path === path);
+    // With no edit in this turn, it is laid over the base only where an earlier turn wrote it.
+    if (!edit && job.preparation.manifests?.some((it) => it.path === path)) return path;
+    const fetched = edit && (await files.read(path));
+    if (edit && !(fetched && edit.bytes && Buffer.compare(fetched, edit.bytes) === 0)) return path;
+  }
+  return undefined;
+}
+
+async function investigate({ services, run }: Context, runs: TestRuns, change: Trial): Promise<Findings> {
+  const after = await runs.of(change);
+  const found: Findings = { suites: [], logs: [], gaps: [], notes: after.notes };
+  // Where the machine or a registry is at fault, the base would only meet the same fault.
+  if (after.ends.every(({ run, ofFiles }) => !run && !ofFiles)) {
+    return { ...found, gaps: after.ends.flatMap(({ gap }) => gap ?? []) };
+  }
+
+  const prepared = await prepare(services, run, []);
+  const base: Trial = { prepared, edits: [], installs: [], suites: suitesOf(prepared, prepared.environment.projects) };
+  const tests = change.edits.filter(({ path, bytes }) => bytes && isTestPath(path));
+  const before = base.suites.length ? await runs.of(base) : undefined;
+  const canCompare = before?.ends.some(({ run }) => run) && after.ends.some(({ run }) => run);
+  const between = tests.length && canCompare ? await runs.of({ ...base, edits: tests }) : undefined;
+
+  const pairs = change.suites.map((suite, index) => {
+    const onBase = base.suites.findIndex(({ project }) => !project || isSameProject(project, suite.project as Project));
+    const [end, baseEnd] = [after.ends[index] as SuiteEnd, before?.ends[onBase]];
+    const prefix = change.suites.length > 1 ? `${suite.project?.folder || suite.project?.ecosystem}: ` : '';
+    const runs = end.run && {
+      command: suite.shown,
+      prefix,
+      base: baseEnd?.run,
+      baseWithTests: between?.ends[onBase]?.run,
+      change: end.run,
+    };
+    return { suite, end, baseEnd, runs };
+  });
+  const again = pairs.some(({ runs }) => runs && mayBeFlaky(runs))
+    ? await runs.of({ ...change, again: true })
+    : undefined;
+
+  for (const [index, pair] of pairs.entries()) {
+    weigh(found, pair.suite, pair.end, pair.baseEnd, pair.runs && { ...pair.runs, again: again?.ends[index]?.run });
+  }
+  found.suites.push(...removedSuites(base, before, change));
+  const anyFails = after.ends.some(({ run }) => run?.exitCode);
+  if (anyFails && after.withheld.length) found.notes.push(withheldLine(after.withheld));
+  return found;
+}
+
+/** Adds what one command shows, and whether its failure is the change's doing. */
+function weigh(
+  found: Findings,
+  suite: Suite,
+  end: SuiteEnd,
+  baseEnd: SuiteEnd | undefined,
+  runs: SuiteRuns | undefined,
+): void {
+  const blame = (): number => found.logs.push(String(fenced(`$ ${suite.shown}\n${end.log}`, 'text')));
+  if (!runs) {
+    const isNew = end.ofFiles && baseEnd?.run !== undefined;
+    found.gaps.push(`${end.gap}${isNew ? ' The base has no such trouble.' : ''}`);
+    if (isNew) blame();
+    return;
+  }
+  const baseIsUnknown = baseEnd && !baseEnd.run;
+  if (baseIsUnknown && runs.change.exitCode) {
+    found.gaps.push(`${suite.shown} fails, and there is no run on the base to compare it with. There, ${baseEnd.gap}`);
+    return;
+  }
+  if (baseIsUnknown) found.notes.push(`The base could not be tested: ${baseEnd.gap}`);
+  found.suites.push(runs);
+  if (compareRuns([runs]).newlyFailing.count) blame();
+  else if (end.gap) found.gaps.push(end.gap);
+}
+
+/** The tests of a project that the change removes have vanished with it. */
+function removedSuites(base: Trial, before: TrialEnd | undefined, change: Trial): SuiteRuns[] {
+  return base.suites.flatMap(({ project, shown }, index) => {
+    const isKept = !project || change.suites.some((suite) => suite.project && isSameProject(suite.project, project));
+    const runs = { command: shown, prefix: `${project?.folder}: `, base: before?.ends[index]?.run };
+    return isKept ? [] : { ...runs, change: { exitCode: 0, tests: [] } };
+  });
+}
