@@ -23,8 +23,8 @@ function dollars(usd: number): string {
   return `$${usdText(fromUsd(usd))}`;
 }
 
-function summary({ id, status, gate, branch, costUsd }: RunListing): RunSummary {
-  return { id, status, gate: gate && { id: gate.id, kind: gate.kind }, branch, costUsd };
+function summary({ id, status, gate, branch, costUsd, evidence }: RunListing): RunSummary {
+  return { id, status, gate: gate && { id: gate.id, kind: gate.kind }, branch, costUsd, evidence };
 }
 
 /** How a run stands, and what can be done next. */

@@ -64,6 +64,7 @@ export function makeServices(
     tell: setting(env, 'SQUAD_TEAMS_APP_ID')
       ? async (...told) => (await import('./teams')).tellTeams(services, env, ...told)
       : undefined,
+    feedAuthorization: async (tenant, token) => (await import('./tenant-access')).feedAuthorization(env, tenant, token),
     azure: async (tenant) => (await azure())(tenant),
     toolServer: async (tenant, server) => (await import('./tenant-access')).toolServerFor(env, tenant, server),
     channels: async (run) => {

@@ -52,12 +52,34 @@ const gate = gateName.extend({
   attachment: z.object({ label: z.string(), format: z.enum(['markdown', 'diff']) }).optional(),
 });
 
+const counts = z.object({ passed: z.number(), failed: z.number(), skipped: z.number(), exitCode: z.number() });
+const tests = z.object({ count: z.number(), names: lines.describe('The first 20') });
+
+const evidence = z.object({
+  verdict: z.enum(['passed', 'failed', 'not-tested']).describe('passed means that tests ran and none newly fails'),
+  files: z.string().describe('The fingerprint of the files that were tested'),
+  commands: lines,
+  base: counts.optional(),
+  baseWithTests: counts.optional().describe("The base with the change's new and changed tests"),
+  change: counts.optional(),
+  fixed: tests.describe('They fail before the change and pass after it'),
+  newlyFailing: tests,
+  failingAlready: tests,
+  vanished: tests.describe('The change removes or skips them'),
+  flaky: tests,
+  passingAnyway: tests.describe('New or changed, and passing without the rest of the change'),
+  gaps: lines.describe('What was not tested, each with the cause and the next step'),
+  notes: lines,
+  dependencies: lines.describe('Those that roles added or upgraded'),
+});
+
 const listing = z.object({
   id: z.string(),
   status: z.enum(['queued', 'working', 'waiting', 'done', 'stopped', 'failed']),
   gate: gateName.optional(),
   branch: z.string().optional(),
   costUsd: z.number(),
+  evidence: evidence.optional().describe("The service's own test runs on the files that the run now has"),
   tenant: z.string(),
   repository: z.string(),
   title: z.string(),

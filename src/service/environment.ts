@@ -3,13 +3,16 @@ import { isSecretFile, matchesGlob } from '../agent/paths';
 import { detectEnvironment } from '../core/environment/detect';
 import type { Environment, Fetch, Project, SourceFiles } from '../core/environment/environment';
 import { explainFault } from '../core/environment/faults';
+import { NeedsPerson } from '../core/errors';
 import { sha256 } from '../core/hash';
 import type { SandboxPolicy } from '../core/policy/sandbox';
-import { repoName } from '../core/run/source';
+import { type RepoRef, repoName } from '../core/run/source';
 import { branchOf, type Run, surveyOf } from '../core/run/state';
 import type { Additions } from '../core/run/work';
 import { plain } from '../core/text/outgoing';
 import { fetchableFiles, filesOf } from './fetchable';
+import { grantedTo } from './granted';
+import { repoKey } from './keys';
 import { perStore } from './per-store';
 import type { FileChange, Snapshot } from './ports/repository';
 import type { Feed, Owner, PackageFetch, Preparation, PreparationFault } from './ports/sandbox';
@@ -42,16 +45,38 @@ export function hashOfChanges(changes: FileChange[]): string {
   return sha256(JSON.stringify(changes.map(({ path, mode, bytes }) => [path, mode, bytes && sha256(bytes)]).sort()));
 }
 
-/** Detection, policy and the dependencies that roles have added, as a sandbox takes them. */
+/** How a run's files are built, with the dependencies that roles have added to them. */
 export async function prepare(services: Services, run: Run, added: Additions[]): Promise<Prepared> {
-  const { base, settingsCommit, policy: all } = surveyOf(run);
-  const { sandbox: policy } = all;
-  const snapshot = (await services.repository(run.repo)).snapshot(base.commit);
-  const over = await fetchableFiles(services, run, added);
+  const { base, settingsCommit, policy } = surveyOf(run);
+  const [repository, over, feeds] = await Promise.all([
+    services.repository(run.repo),
+    fetchableFiles(services, run, added),
+    // Read afresh, so that a feed which policy has dropped is dropped at once.
+    policy.sandbox.feeds.length ? grantedTo(services, run).then((granted) => granted.feeds) : [],
+  ]);
+  const branch = base.commit === settingsCommit ? undefined : branchOf(run);
+  const snapshot = repository.snapshot(base.commit);
+  return prepareCommit(
+    services,
+    { tenant: run.tenant, repo: run.repo, branch },
+    snapshot,
+    { ...policy.sandbox, feeds },
+    over,
+  );
+}
+
+/** What is detected in a commit, with policy applied, as a sandbox takes it. `over` must hold nothing of a model's. */
+export async function prepareCommit(
+  services: Services,
+  { tenant, repo, branch }: { tenant: string; repo: RepoRef; branch?: string },
+  snapshot: Snapshot,
+  policy: SandboxPolicy,
+  over: FileChange[] = [],
+): Promise<Prepared> {
   const [files, environment, { feeds, unsetFeeds }] = await Promise.all([
     filesOf(snapshot, over),
     environmentOf(services, snapshot, over),
-    feedsOf(run),
+    withCredentials(services, tenant, policy.feeds),
   ]);
   const { projects } = environment;
   const fetched = policy.fetch ? projects : [];
@@ -73,11 +98,7 @@ export async function prepare(services: Services, run: Run, added: Additions[]):
     feeds,
     fixtures: policy.fixtures && files.paths.filter(isFixture),
   };
-  const owner = {
-    tenant: run.tenant,
-    repository: repoName(run.repo),
-    ...(base.commit !== settingsCommit && { branch: branchOf(run) }),
-  };
+  const owner = { tenant, repository: `${repoKey(repo)}/${repoName(repo)}`, branch };
   const { timeoutSeconds, memoryMb } = policy;
   return { environment, files, policy, job: { owner, preparation, timeoutSeconds, memoryMb }, unsetFeeds };
 }
@@ -125,8 +146,21 @@ export async function packageFetch({ files, ...fetch }: Fetch, source: SourceFil
 }
 
 /** Credentials are looked up for each job, so none is stored, and a feed that policy has dropped is dropped at once. */
-async function feedsOf(run: Run): Promise<{ feeds: Feed[]; unsetFeeds: string[] }> {
-  return { feeds: surveyOf(run).policy.sandbox.feeds.map(({ url }) => ({ url })), unsetFeeds: [] };
+async function withCredentials(
+  services: Services,
+  tenant: string,
+  granted: SandboxPolicy['feeds'],
+): Promise<{ feeds: Feed[]; unsetFeeds: string[] }> {
+  const found = { feeds: [] as Feed[], unsetFeeds: [] as string[] };
+  for (const { url, token } of granted) {
+    try {
+      found.feeds.push({ url, authorization: token && (await services.feedAuthorization(tenant, token)) });
+    } catch (error) {
+      if (!(error instanceof NeedsPerson)) throw error;
+      found.unsetFeeds.push(error.message);
+    }
+  }
+  return found;
 }
 
 /** The projects that a fault leaves unfit to be tested. A step of the repository's set-up file leaves none so. */

@@ -16,7 +16,7 @@ import { partitions } from './keys';
 import { withLease } from './leases';
 import { publishLedger } from './ledger/publisher';
 import { keepNotes } from './role-notes';
-import { releaseSession } from './sandbox-session';
+import { releaseIdleSessions } from './sandbox-session';
 import { changeSeat } from './seats';
 import type { JobRef, Services } from './services';
 
@@ -53,7 +53,8 @@ async function performStep(services: Services, run: Run, step: Step): Promise<vo
   if (step.kind === 'tick') await execute(services, run, { type: 'tick' });
   else if (step.kind === 'work') await performWork(services, run, step.work, step.id);
   else if (step.view === 'channels') await announce(services, run);
-  else await Promise.all([publishLedger(services, await settleHolds(services, run)), releaseSession(services, run)]);
+  else
+    await Promise.all([publishLedger(services, await settleHolds(services, run)), releaseIdleSessions(services, run)]);
 }
 
 async function performWork(services: Services, run: Run, work: Work, step: string): Promise<void> {

@@ -90,7 +90,7 @@ export async function describeSandbox(
 }
 
 /** A session holds nothing that the next command cannot make again, so a failure here harms no run. */
-export async function endSession(services: Services, run: Run, work: Work): Promise<void> {
+export async function releaseSession(services: Services, run: Run, work: Work): Promise<void> {
   try {
     await (await services.sandbox())?.release(sessionOf(run, work));
   } catch (error) {
@@ -99,7 +99,7 @@ export async function endSession(services: Services, run: Run, work: Work): Prom
 }
 
 /** Work that finishes frees its own session. This frees those of work that waits for a person or was stopped. */
-export async function releaseSession(services: Services, run: Run): Promise<void> {
+export async function releaseIdleSessions(services: Services, run: Run): Promise<void> {
   if (!run.survey || !surveyOf(run).hasSandbox) return;
   // A stop may be followed at once by a request that was waiting.
   const isRecent = ({ turn }: Work): boolean => turn >= currentTurn(run).number - 1;
@@ -110,5 +110,5 @@ export async function releaseSession(services: Services, run: Run): Promise<void
   const idle = Object.values(run.work).filter(
     (work) => ['blocked', 'cancelled'].includes(work.state) && isRecent(work) && mayHaveOne(work),
   );
-  await Promise.all(idle.map((work) => endSession(services, run, work)));
+  await Promise.all(idle.map((work) => releaseSession(services, run, work)));
 }

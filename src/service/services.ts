@@ -66,6 +66,8 @@ export interface Services {
   repository(repo: RepoRef): Promise<Repository>;
   tracker(tenant: string, target: Target): Promise<Tracker>;
   sandbox(): Promise<Sandbox | undefined>;
+  /** The `Authorization` header of a private registry. Throws `NeedsPerson` if its setting is missing. */
+  feedAuthorization(tenant: string, token: string): Promise<string>;
   azure(tenant: string): Promise<Azure>;
   toolServer(tenant: string, server: McpServer): Promise<ToolServer>;
   /** The channels besides the run's own thread. */

@@ -106,6 +106,6 @@ describe.skipIf(!available)('with bubblewrap', () => {
     const job = await world.issue(FILES, { by: 'outsider' });
     await job.start();
     expect(await job.gate()).toBeDefined();
-    expect([during, readdirSync(sessions()).length, existsSync(recent)]).toEqual([2, 1, true]);
+    expect([during, readdirSync(sessions()).length, existsSync(recent)]).toEqual([1, 1, true]);
   });
 });

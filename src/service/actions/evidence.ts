@@ -2,16 +2,19 @@ import { changesOf } from '../../agent/diff';
 import { Unfinished } from '../../agent/refusal';
 import { oneLine } from '../../agent/text';
 import type { Project } from '../../core/environment/environment';
-import { isTestPath, testCommand, withReports } from '../../core/environment/test-command';
+import { isTestPath } from '../../core/environment/test-command';
 import { compareRuns, type Evidence, mayBeFlaky, type SuiteRuns } from '../../core/run/evidence';
 import { surveyOf } from '../../core/run/state';
 import { fingerprintOf, NO_SANDBOX } from '../../core/run/testing';
 import { fenced, plain } from '../../core/text/outgoing';
+import { maskAll } from '../../core/text/secrets';
 import { contentOf } from '../blobs';
+import { secretsSeenByWriters } from '../calls/secrets-seen';
 import { environmentOf, manifestsOf, type Prepared, prepare, toolsOf, withheldLine } from '../environment';
 import { additionsIn, commandsOfTurn } from '../fetchable';
 import type { FileChange } from '../ports/repository';
-import { isSameProject, type Suite, type SuiteEnd, TestRuns, type Trial, type TrialEnd } from '../test-runs';
+import { TestRuns, type TrialEnd } from '../test-runs';
+import { isSameProject, noTestsLine, type Suite, type SuiteEnd, suitesOf, type Trial, trialOfBase } from '../trial';
 import { type ActionContext, NotYet, type Performer } from './action';
 
 const LINE_CHARACTERS = 500;
@@ -39,33 +42,24 @@ export const evidence: Performer<'evidence'> = async (context) => {
     throw error;
   }
 
-  const comparison = compareRuns(found.suites);
+  // A test can print a secret of the repository's, and all of this is published.
+  const { comparison, gaps, notes, logs } = maskAll(
+    { gaps: found.gaps, notes: found.notes, logs: found.logs.slice(0, LOGS), comparison: compareRuns(found.suites) },
+    await secretsSeenByWriters(services.store, run),
+  );
   const lines = (all: string[]): string[] =>
     [...new Set(all.map((line) => oneLine(plain(line), LINE_CHARACTERS)))].slice(0, LINES_KEPT);
   return {
-    verdict: comparison.newlyFailing.count ? 'failed' : found.gaps.length ? 'not-tested' : 'passed',
+    verdict: comparison.newlyFailing.count ? 'failed' : gaps.length ? 'not-tested' : 'passed',
     files: fingerprintOf(work.input.edits),
     commands: lines(change.suites.map(({ shown }) => shown)),
     ...comparison,
-    gaps: lines(found.gaps),
-    notes: lines(found.notes),
-    ...(found.logs.length > 0 && { log: await content.put(found.logs.slice(0, LOGS).join('\n\n')) }),
+    gaps: lines(gaps),
+    notes: lines(notes),
+    ...(logs.length > 0 && { log: await content.put(logs.join('\n\n')) }),
     ...(added.length > 0 && { added }),
   };
 };
-
-function noTestsLine({ environment: { projects, unused } }: Prepared): string {
-  const why = !projects.length && unused[0] ? ` (${unused[0].replace(/\.$/, '')})` : '';
-  return `No test command was found${why}. Name one as sandbox.test in .github/squad.yml.`;
-}
-
-function suitesOf({ policy }: Prepared, projects: Project[]): Suite[] {
-  if (policy.test) return [{ ...withReports(policy.test), shown: policy.test }];
-  return projects.flatMap((project) => {
-    const command = testCommand(project);
-    return command ? { ...command, project, shown: `${project.test}${project.folder && ` in ${project.folder}`}` } : [];
-  });
-}
 
 /** The change is tested with the base's commands, so that it cannot pass by dropping one, and with any that it brings. */
 async function trialOfChange(
@@ -133,8 +127,7 @@ async function investigate({ services, run }: Context, runs: TestRuns, change: T
     return { ...found, gaps: after.ends.flatMap(({ gap }) => gap ?? []) };
   }
 
-  const prepared = await prepare(services, run, []);
-  const base: Trial = { prepared, edits: [], installs: [], suites: suitesOf(prepared, prepared.environment.projects) };
+  const base = trialOfBase(await prepare(services, run, []));
   const tests = change.edits.filter(({ path, bytes }) => bytes && isTestPath(path));
   const before = base.suites.length ? await runs.of(base) : undefined;
   const canCompare = before?.ends.some(({ run }) => run) && after.ends.some(({ run }) => run);

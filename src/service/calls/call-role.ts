@@ -10,7 +10,7 @@ import { type Edits, isOvertaken } from '../../core/run/work';
 import { maskAll } from '../../core/text/secrets';
 import { contentOf, type HashedBlobs } from '../blobs';
 import { blobKeys } from '../keys';
-import { endSession, shellFor } from '../sandbox-session';
+import { releaseSession, shellFor } from '../sandbox-session';
 import type { Services } from '../services';
 import { specialistTools } from '../specialist-tools';
 import { assignmentFor } from './assignment';
@@ -50,7 +50,7 @@ export async function callRole(
   }
   const { exchange, next, ...observed } = done.acted;
   const isOver = next.kind === 'finished' || next.kind === 'gave-up';
-  if (isOver && work.commands.length + observed.commands.length) await endSession(services, run, work);
+  if (isOver && work.commands.length + observed.commands.length) await releaseSession(services, run, work);
   const seen = once(async () => secretsSeen(assignment.brief, [...exchanges, exchange]));
   const masked = async <T extends object>(said: T): Promise<T> => maskAll(said, await seen());
   const effects = {

@@ -8,7 +8,7 @@ import { load } from '../journal';
 import { partitions } from '../keys';
 import { withLease } from '../leases';
 import { withPrefix } from '../ports/store';
-import { releaseSession } from '../sandbox-session';
+import { releaseIdleSessions } from '../sandbox-session';
 import type { Services } from '../services';
 import { indexUsage } from '../usage';
 import { changeLedger } from './branch';
@@ -82,7 +82,7 @@ async function publish(services: Services, known: Run[]): Promise<void> {
         version: run.version,
         memory: memories[index] ?? {},
       });
-      if (currentTurn(run).ending) await releaseSession(services, run);
+      if (currentTurn(run).ending) await releaseIdleSessions(services, run);
     }),
   );
 }

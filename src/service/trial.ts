@@ -1,0 +1,123 @@
+// One run of a repository's tests on some files, from the preparation to the reports.
+import { failingPart } from '../agent/failing-part';
+import type { Project, TestCommand } from '../core/environment/environment';
+import { explainFault } from '../core/environment/faults';
+import { word } from '../core/environment/shell';
+import { testCommand, withReports } from '../core/environment/test-command';
+import { readTestReports } from '../core/environment/test-reports';
+import { type SuiteRun, showsAnything } from '../core/run/evidence';
+import { cutEnd } from '../core/text/cut';
+import { decodeText } from '../core/text/decode';
+import { plain } from '../core/text/outgoing';
+import { faultLine, type Prepared, spoiledBy } from './environment';
+import type { FileChange } from './ports/repository';
+import type { SandboxOutcome } from './ports/sandbox';
+
+const LOG_CHARACTERS = 8000;
+const SHOWN_CHARACTERS = 120;
+
+/** One test command. */
+export interface Suite extends TestCommand {
+  /** As a person would type it. */
+  shown: string;
+  /** Absent for the command that policy names, which stands for all projects. */
+  project?: Project;
+}
+
+/** Some files, and the commands to test them with. */
+export interface Trial {
+  prepared: Prepared;
+  edits: FileChange[];
+  /** Installs that have to run again on these files, each with the line to give if it fails. */
+  installs: { project: Project; ifFailed: string }[];
+  suites: Suite[];
+  /** Sets a second run of the same files apart from the first. */
+  again?: boolean;
+}
+
+export interface SuiteEnd {
+  /** Absent if the command did not run to its end. */
+  run?: SuiteRun;
+  /** Why it shows nothing, with the next step. */
+  gap?: string;
+  /** Whether the files themselves may be the cause of the gap. */
+  ofFiles?: boolean;
+  log: string;
+}
+
+/** What the preparation left. */
+export interface Readiness {
+  /** For each suite, why it is not worth starting, if so. */
+  obstacles: (SuiteEnd | null)[];
+  withheld: string[];
+  /** Faults that stop no suite. */
+  notes: string[];
+}
+
+/** Runs a command in the trial's session, on its files, and reads back those that `collect` names. */
+export type Execute = (command: string, collect?: string[]) => Promise<SandboxOutcome>;
+
+export function isSameProject(a: Project, b: Project): boolean {
+  return a.folder === b.folder && a.ecosystem === b.ecosystem;
+}
+
+export function suitesOf({ policy }: Prepared, projects: Project[]): Suite[] {
+  if (policy.test) return [{ ...withReports(policy.test), shown: cutEnd(policy.test, SHOWN_CHARACTERS) }];
+  return projects.flatMap((project) => {
+    const command = testCommand(project);
+    const shown = cutEnd(project.test ?? '', SHOWN_CHARACTERS) + (project.folder && ` in ${project.folder}`);
+    return command ? { ...command, project, shown } : [];
+  });
+}
+
+/** The tests of the prepared commit itself. */
+export function trialOfBase(prepared: Prepared): Trial {
+  return { prepared, edits: [], installs: [], suites: suitesOf(prepared, prepared.environment.projects) };
+}
+
+export function noTestsLine({ environment: { projects, unused } }: Prepared): string {
+  const why = !projects.length && unused[0] ? ` (${unused[0].replace(/\.$/, '')})` : '';
+  return `No test command was found${why}. Name one as sandbox.test in .github/squad.yml.`;
+}
+
+export async function makeReady({ prepared, installs, suites }: Trial, execute: Execute): Promise<Readiness> {
+  const steps = installs.map(
+    ({ project }, index) => `bash -o pipefail -c ${word(project.install)} || exit ${index + 1}`,
+  );
+  const { exitCode, output, withheld = [], ...outcome } = await execute(steps.join('\n') || 'true');
+  const faults = outcome.fault ? [outcome.fault] : [];
+  const uninstalled = exitCode === 0 ? undefined : (installs[(exitCode ?? 1) - 1] ?? installs[0]);
+
+  const obstacles = suites.map(({ project }): SuiteEnd | null => {
+    const concerns = (spoiled: Project[]): boolean => spoiled.some((it) => !project || isSameProject(it, project));
+    const fault = faults.find(
+      (it) => ['image-unavailable', 'setup-failed'].includes(it.kind) || concerns(spoiledBy(prepared, it)),
+    );
+    if (fault) return { gap: faultLine(prepared, fault, project), log: '' };
+    if (!uninstalled || !concerns([uninstalled.project])) return null;
+    return { gap: uninstalled.ifFailed, ofFiles: true, log: failingPart(plain(output), LOG_CHARACTERS) };
+  });
+  const told = new Set(obstacles.map((obstacle) => obstacle?.gap));
+  const notes = faults.map((fault) => faultLine(prepared, fault)).filter((line) => !told.has(line));
+  return { obstacles, withheld, notes };
+}
+
+export async function runSuite({ prepared: { policy } }: Trial, suite: Suite, execute: Execute): Promise<SuiteEnd> {
+  const { command, reports, shown, project } = suite;
+  const { exitCode, output, collected = [] } = await execute(command, [reports]);
+  const files = collected.map(({ path, bytes = new Uint8Array() }) => ({ path, text: decodeText(bytes) }));
+  const whole = files.find(({ path }) => path.endsWith('/output.log'))?.text ?? output;
+  const log = exitCode === 0 ? '' : plain(failingPart(whole, LOG_CHARACTERS));
+  if (exitCode === undefined) {
+    const gap = `${shown} did not end within ${policy.timeoutSeconds} s. Mend the test that hangs, or raise sandbox.timeoutSeconds.`;
+    return { gap, ofFiles: true, log };
+  }
+  const run = { exitCode, tests: readTestReports(files) };
+  if (showsAnything(run)) return { run, log };
+  if (exitCode === 0) return { run, log, gap: `${shown} ran no test. Add one, or name the command in sandbox.test.` };
+  const gap =
+    policy.fetch || policy.setup
+      ? explainFault({ stage: 'test', project, output: whole })
+      : `${shown} passes no test, and policy has turned fetching off. Set sandbox.fetch, or install the dependencies with sandbox.setup.`;
+  return { run, log, gap };
+}
