@@ -48,8 +48,9 @@ export interface UsageFilter {
   by?: string;
 }
 
-function mergedKey(repo: RepoRef, pullRequest: number): string {
-  return `${MERGED}${repoKey(repo)}|${pullRequest}`;
+/** `change` is a pull request's number, or a local run's commit. */
+function mergedKey(repo: RepoRef, change: number | string): string {
+  return `${MERGED}${repoKey(repo)}|${change}`;
 }
 
 /** Called whenever a run comes to rest. */
@@ -108,7 +109,7 @@ export async function mergedRuns(services: Services, tenant: string, repo?: Repo
       key.startsWith(RUN) ? { id: key.slice(RUN.length), ...(JSON.parse(value) as Indexed) } : [],
     )
     .filter((run) => run.change && (!repo || repoKey(repo) === repoKey(run.repo)));
-  const mergesOf = await mergeCounter(services, runs, merged);
+  const mergesOf = await mergeCounter(services, tenant, runs, merged);
   return new Map(runs.map((run) => [run.id, mergesOf(run) > 0]));
 }
 
@@ -140,7 +141,7 @@ export async function usageOf(services: Services, tenant: string, filter: UsageF
     return { ...indexed, id: key.slice(RUN.length), lines };
   });
   const counted = runs.filter(({ lines }) => lines.length);
-  const mergesOf = await mergeCounter(services, counted, merged);
+  const mergesOf = await mergeCounter(services, tenant, counted, merged);
   return usageReport(
     runs.map((run) => ({
       id: run.id,
@@ -155,27 +156,30 @@ export async function usageOf(services: Services, tenant: string, filter: UsageF
 /** Counts a run's merged changes. Git is asked once for each local branch, however many runs are meant for it. */
 async function mergeCounter(
   services: Services,
+  tenant: string,
   runs: Indexed[],
   merged: Set<string>,
 ): Promise<(run: Indexed) => number> {
   const targets = new Map<string, { repo: RepoRef; base: string; commits: string[] }>();
   const targetOf = ({ repo, change }: Indexed): string => `${repoKey(repo)} ${change?.base}`;
   for (const run of runs) {
-    if (run.repo.kind === 'github' || !run.change) continue;
+    if (run.repo.kind === 'github' || !run.change || merged.has(mergedKey(run.repo, run.change.commit))) continue;
     const target = targets.get(targetOf(run)) ?? { repo: run.repo, base: run.change.base, commits: [] };
     target.commits.push(run.change.commit);
     targets.set(targetOf(run), target);
   }
-  const landed = new Map(
-    await pLimit(GIT_CALLS_AT_ONCE).map(targets, async ([name, { repo, base, commits }]) => {
-      const { local } = await services.repository(repo);
-      return [name, new Set(await local?.mergedInto(base, commits))] as const;
-    }),
-  );
+  await pLimit(GIT_CALLS_AT_ONCE).map(targets.values(), async ({ repo, base, commits }) => {
+    const { local } = await services.repository(repo);
+    for (const commit of (await local?.mergedInto(base, commits)) ?? []) {
+      // Noted, since git forgets a squashed commit some time after its branch is deleted.
+      await services.store.commit(partitions.usage(tenant), [{ op: 'put', key: mergedKey(repo, commit), value: '' }]);
+      merged.add(mergedKey(repo, commit));
+    }
+  });
   return (run) =>
     run.repo.kind === 'github'
       ? run.pullRequests.filter((number) => merged.has(mergedKey(run.repo, number))).length
-      : Number(landed.get(targetOf(run))?.has(run.change?.commit ?? '') ?? false);
+      : Number(merged.has(mergedKey(run.repo, run.change?.commit ?? '')));
 }
 
 function groupsOf(typed = ''): UsageGroup[] {
