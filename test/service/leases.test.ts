@@ -219,6 +219,24 @@ test('nothing that a former holder writes reaches the repository, a tracker, a c
   expect([writes, repository.snapshot('abc'), tracker.lagMs, channel.name]).toEqual([[], 'abc', 5, 'teams']);
 });
 
+test('work under two leases stops when the inner one is lost, and the outer work goes on', async () => {
+  const { one, two } = rig();
+  const outcomes = [];
+  await withLease(one, 'p', 'outer', async (outer) => {
+    const { held, end } = await holding(outer);
+    freeze(100 * SECOND);
+    await holding(two);
+    outcomes.push(await end(held.lease.confirm()), outer.lease.signal.aborted);
+  });
+  expect(outcomes).toEqual([false, false]);
+});
+
+test('a lease that is freed between the try to take it and the look at it is left for the next try', async () => {
+  const { one } = rig();
+  vi.spyOn(one.store, 'commit').mockResolvedValueOnce(false);
+  expect([await tries(one), await tries(one)]).toEqual([false, true]);
+});
+
 test('work under two leases stops when the outer one is lost, takes no third, and records no failure', async () => {
   const { one, two } = rig();
   const { held, end } = await holding(one);
