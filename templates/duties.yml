@@ -18,7 +18,9 @@ repair-input: >-
   Close the blocking gaps listed below. Your report is an addendum to the inputs. Take each answer from the repository
   or from the person, and leave open what neither gives.
 research: Gather the evidence that a plan for the request below needs.
-plan: Plan the request below from the research. Give each deliverable to one owner on this team.
+plan: >-
+  Plan the request below from the research. Give each deliverable to one owner on this team. Name each file to be
+  added, changed or deleted.
 council: >-
   You sit on a council. Judge the plan through your own lens only, before anything is built. Block only for harm that
   a condition cannot prevent. Make each condition something that a reviewer can check, and give it a short id.

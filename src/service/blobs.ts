@@ -22,8 +22,14 @@ export function hashedBlobs(store: Store, keyOf: (hash: Hash) => string): Hashed
   const cache = cacheOf(store);
   async function get(hash: Hash): Promise<Uint8Array> {
     const key = keyOf(hash);
-    const bytes = cache.get(key) ?? (await store.getBlob(key));
-    if (!bytes) throw new NeedsPerson(`The blob ${key} is missing from storage. Restore it, or stop this run.`);
+    const known = cache.get(key);
+    if (known) return known;
+    const bytes = await store.getBlob(key);
+    // Reviews and approvals name bytes by their hash.
+    if (!bytes || sha256(bytes) !== hash) {
+      const fault = bytes ? 'has been altered in' : 'is missing from';
+      throw new NeedsPerson(`The blob ${key} ${fault} storage. Restore it, or stop this run.`);
+    }
     cache.set(key, bytes);
     return bytes;
   }

@@ -22,12 +22,13 @@ const CHANGE = 'change:';
 
 /** Undefined until the action has finished. */
 export function changeOf({ id, input, result, edits = {}, begun }: Action<'diff'>): Change | undefined {
-  return result && { ...result, edits, whole: input.whole === true || !squadOfKey(id), takenAt: begun };
+  if (!result) return undefined;
+  const secrets = result.files.length ? result.secrets : [];
+  return { ...result, secrets, edits, whole: input.whole === true || !squadOfKey(id), takenAt: begun };
 }
 
-/** The diffs of the current turn, oldest first. */
-export function diffsOf(run: Run): Change[] {
-  const { number } = currentTurn(run);
+/** The diffs of one turn, oldest first. */
+export function diffsOf(run: Run, number = currentTurn(run).number): Change[] {
   return actionsOf(run, 'diff').flatMap((action) => (action.turn === number && changeOf(action)) || []);
 }
 

@@ -1,6 +1,9 @@
 import { posix } from 'node:path';
+import { isTestPath } from '../environment/test-command';
 import { squadOfKey } from '../federation/parts';
-import { approvalsOf, type Change } from './change';
+import { foldersAbove } from '../folders';
+import { approvalsOf, type Change, diffsOf } from './change';
+import { turnsOnBranch } from './deliveries';
 import { listed } from './push-reasons';
 import { type Done, resultOf } from './stages/delegate';
 import { dispatchesOf, type Run } from './state';
@@ -23,26 +26,21 @@ export function approvedPlans(run: Run): Done<'plan'>[] {
  */
 export function pathsOutside(plan: string, paths: string[]): string[] {
   const text = plan.replace(/\\(?=[_*[\]])/g, '').replaceAll('\\', '/');
-  const quoted = [...text.matchAll(/`([^`\n]+)`/g)].map(([, span = '']) => span);
-  const words = [...quoted, ...text.split(/[\s`"<>,;|]+/), ...text.split(/[\s`"'<>,;|()[\]#:]+/)];
-  const named = new Set(
-    words.map((word) => word.replace(/^(\*\*|\.?\/)+|(?<!\/\*?)[*.,:!?]{1,5}$/g, '').replace(/\/\*{1,2}$/, '/')),
-  );
+  // A name may hold spaces or brackets, so the text is cut up in three ways.
+  const words = [...text.split('`'), ...text.split(/[\s`"<>,;|]+/), ...text.split(/[\s`"'<>,;|()[\]#:]+/)];
+  const named = new Set(words.map((word) => word.replace(/^\*{0,2}(\.?\/)?|[*.,:!?]{1,5}$/g, '')));
   return paths.filter((path) => {
-    const parts = path.split('/');
-    const names = parts.flatMap((_, at) => [
-      parts.slice(at).join('/'),
-      ...(at ? [`${parts.slice(0, at).join('/')}/`] : []),
-    ]);
-    return !names.some((name) => named.has(name));
+    const ends = path.split('/').map((_, at, parts) => parts.slice(at).join('/'));
+    return ![...ends, ...foldersAbove(path).map((folder) => `${folder}/`)].some((name) => named.has(name));
   });
 }
 
-/** By the folder or the name, as test runners of the common languages find them. */
-function isTestPath(path: string): boolean {
-  return (
-    /(^|[/._-])(tests?|specs?|e2e|cy)[/._-]|\.feature$/i.test(path) || /[a-z\d](Tests?|Specs?|IT)(\/|\.\w+$)/.test(path)
-  );
+/** What heads the pull request, from each turn whose work is on its branch. */
+export function surprisesOnBranch(run: Run): string[] {
+  return turnsOnBranch(run).flatMap((number) => {
+    const change = diffsOf(run, number).findLast(({ whole }) => whole);
+    return change ? surprisesIn(change) : [];
+  });
 }
 
 export function surprisesIn({ files, edits, unplanned = [] }: Change): string[] {

@@ -7,6 +7,7 @@ import { diffLine } from '../run/stages/changes';
 import { resultOf } from '../run/stages/delegate';
 import { seriousFindings } from '../run/stages/review';
 import { currentTurn, type Dispatch, dispatchesOf, type Run, type Turn } from '../run/state';
+import { surprisesOnBranch } from '../run/surprises';
 import { bullets, fit, joinMd, link, type Markdown, marker, md, title } from '../text/outgoing';
 import type { SharedBody } from '../text/shared-body';
 import { noticeOf, resultLine } from './notice';
@@ -57,8 +58,10 @@ export function pullRequestAccount(run: Run, urlOf: (path: string) => string, ro
     ...(review ? seriousFindings(review).map(findingLine) : []),
   ];
   const questions = latest.flatMap((work) => openQuestions(run, work));
+  const surprises = surprisesOnBranch(run);
   const body = joinMd([
     md`> A squad of model agents wrote this ${request.trigger ? 'draft unattended' : 'draft'}, at the request of ${request.by.name}. It merges nothing: read it as you would a newcomer's work.`,
+    surprises.length ? joinMd([md`## Look at these first`, bullets(surprises)]) : '',
     md`## Outcome`,
     bullets([
       ...turns.flatMap((each, index) => changeLines(run, each, finished, index > 0)),

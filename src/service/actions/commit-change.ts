@@ -1,7 +1,10 @@
 import { changesOf } from '../../agent/diff';
+import { isUnder } from '../../agent/paths';
 import { Workspace } from '../../agent/workspace';
 import { NeedsPerson, Transient } from '../../core/errors';
+import { foldersAbove } from '../../core/folders';
 import { projectEdits } from '../../core/run/artifacts';
+import { pathsBeyond } from '../../core/run/change';
 import { actionsOf, deliveriesOnBranch, RUN_TRAILER, turnsOnBranch } from '../../core/run/deliveries';
 import { branchOf, type Run, surveyOf } from '../../core/run/state';
 import type { Edits } from '../../core/run/work';
@@ -46,19 +49,30 @@ async function changesOnto(
   const viewOf = (edits: Edits): Workspace => new Workspace(snapshot, edits, contentOf(services.store, run.tenant));
   const delivered = run.delivery?.edits ?? {};
   const edits = projectEdits(run.edits);
+  const [ourView, lastView] = [viewOf(edits), viewOf(delivered)];
+  // Only a branch that has moved needs listing.
+  const moved = head === run.delivery?.commit ? undefined : await repository.snapshot(head).entries();
+  const theirFolders = new Set([...(moved?.keys() ?? [])].flatMap(foldersAbove));
+  const inTheWay = (path: string): boolean =>
+    foldersAbove(path).some((above) => moved?.has(above) && !Object.hasOwn(edits, above)) ||
+    (theirFolders.has(path) && [...(moved?.keys() ?? [])].some((it) => isUnder(it, path) && !Object.hasOwn(edits, it)));
   const changes: FileChange[] = [];
   const conflicts: string[] = [];
-  for (const [path, edit] of Object.entries(edits)) {
-    if (JSON.stringify(edit) === JSON.stringify(delivered[path])) continue;
-    const [ours, before, theirs, modeBefore] = await Promise.all([
-      viewOf(edits).read(path),
-      viewOf(delivered).read(path),
-      repository.readFile(head, path),
-      viewOf(delivered).modeOf(path),
+  for (const path of pathsBeyond(edits, [delivered])) {
+    const [ours, ourMode, before, modeBefore] = await Promise.all([
+      ourView.read(path),
+      ourView.modeOf(path),
+      lastView.read(path),
+      lastView.modeOf(path),
     ]);
-    const onlyModeChanged = ours && same(ours, before) && edit.mode !== modeBefore && head === run.delivery?.commit;
-    if (same(theirs, ours) && !onlyModeChanged) continue;
-    if (same(theirs, before)) changes.push({ path, mode: edit.mode, bytes: ours });
+    const theirMode = moved ? moved.get(path)?.mode : modeBefore;
+    const theirs = moved ? theirMode && (await repository.readFile(head, path)) : before;
+    // A mode is pushed only if the diff showed it change.
+    const mode = (ourMode === modeBefore ? theirMode : ourMode) ?? theirMode ?? '100644';
+    if (same(theirs, ours) && (!ours || mode === theirMode)) continue;
+    const isPlainFile = !theirMode || theirMode.startsWith('100');
+    const isFree = isPlainFile && (same(theirs, before) || same(theirs, ours)) && !(ours && inTheWay(path));
+    if (isFree) changes.push({ path, mode, bytes: ours });
     else conflicts.push(path);
   }
   if (conflicts.length) {

@@ -10,6 +10,7 @@ import type { Services } from '../services';
 import type { Handler } from './handler';
 import { identityOn } from './linked-run';
 import { refuseLabel } from './reply';
+import { trustIn } from './squad-comment-context';
 import { githubActor } from './thread-run';
 import { startUnattended } from './unattended';
 
@@ -28,7 +29,7 @@ export const autoLabel: Handler<IssueLabeled> = {
       text: issue.body,
       profile: profileHint((await services.templates()).library, issue.body, labels),
       by: githubActor(sender, true),
-      trusted: issue.author === sender.login || (await forge.isWriter(issue.author)),
+      ...(await trustIn(forge, issue.author === sender.login ? [] : [issue.author])),
       intent: 'build',
       trigger: { source: 'issue', ref: `${repoName(repo)}#${issue.number}`, eventId, receivedAt },
     });

@@ -10,6 +10,7 @@ import { runIdFor } from '../requests';
 import type { Services } from '../services';
 import type { Handler } from './handler';
 import { identityOn } from './linked-run';
+import { trustIn } from './squad-comment-context';
 import { githubActor } from './thread-run';
 import { startUnattended } from './unattended';
 
@@ -48,7 +49,7 @@ export async function dispatch(services: Services, tenant: string, asked: Manual
       text: issue.body,
       profile: profile ?? profileHint(library, issue.body, issue.labels),
       by,
-      trusted: await forge.isWriter(issue.author),
+      ...(await trustIn(forge, [issue.author])),
       intent: 'build',
       trigger: { ...trigger, ref },
     },

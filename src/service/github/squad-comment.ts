@@ -40,7 +40,7 @@ async function start(received: Received<CommentCreated>): Promise<string | undef
 
   const thread = { number: issue.number, kind: issue.isPullRequest ? 'pull-request' : 'issue' } as const;
   const identity = linked ?? (await identityOn(services.store, tenant, repo, thread));
-  const { context, trusted } = await threadBefore(forge, event);
+  const { context, trusted, outsiders } = await threadBefore(forge, event);
   const ref = `${repoName(repo)}#${issue.number}`;
   return requestByComment(received, identity, {
     context,
@@ -48,6 +48,7 @@ async function start(received: Received<CommentCreated>): Promise<string | undef
     replyTo: linked && issue.number,
     by,
     trusted: trusted && by.writer,
+    outsiders,
     trigger: { source: 'issue_comment', ref, eventId: `issue_comment:${comment.id}`, actor: sender.login, receivedAt },
   });
 }

@@ -5,7 +5,7 @@ import { attemptedOptions } from '../../core/watch/payload';
 import { request } from '../requests';
 import type { Services } from '../services';
 
-export interface Payload extends Pick<Request, 'text' | 'by' | 'trusted' | 'intent' | 'subject'> {
+export interface Payload extends Pick<Request, 'text' | 'by' | 'trusted' | 'outsiders' | 'intent' | 'subject'> {
   /** The title of the issue or pull request whose body is the text. */
   title?: string;
   profile?: string;

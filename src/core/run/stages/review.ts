@@ -26,8 +26,8 @@ export function* review(flow: Flow, build: Build, name: string): Progress<Review
 }
 
 /**
- * The work, with a diff, tests and a review of its files as they are at this point. It lacks them only when a
- * tester wrote a file, when a sub-squad wrote one and built nothing, or when a release has added a stage meanwhile.
+ * The work, with a diff, tests and a review of its files as they are at this point. It lacks them only when
+ * several sub-squads have built, when a note left earlier files behind, or when a release has added a stage meanwhile.
  * `whole` asks for all sub-squads' files, and `now` for the files as they are whoever changed them.
  */
 export function* caughtUp(
@@ -49,11 +49,11 @@ export function* caughtUp(
     const isReady = isCurrent(build) && isReviewed(build) && (!build.diff.whole || isTested(flow, build));
     if (isReady && !flow.run.work[flow.key('implement', `${late}-diff`)]) return build;
     build = yield* tested(flow, { ...build, diff: yield* currentDiff(flow, 'implement', late, whole) }, late);
-    if (!isReviewed(build)) build = yield* cycles(flow, build, `${late}-review`, true);
+    if (!isReviewed(build)) build = yield* cycles(flow, build, `${late}-review`);
   }
 }
 
-function* cycles(flow: Flow, first: Build, name: string, readOnly?: true): Progress<Reviewed> {
+function* cycles(flow: Flow, first: Build, name: string): Progress<Reviewed> {
   const member = flow.member('tester');
   if (!member) return first;
   let build = first;
@@ -64,7 +64,6 @@ function* cycles(flow: Flow, first: Build, name: string, readOnly?: true): Progr
       stage: 'review',
       duty: 'review',
       result: 'review',
-      readOnly,
       reads: [...build.grounds.reads, ...latestRecords(build).map(({ path }) => path)],
       points: [
         ...build.grounds.points,
