@@ -1,13 +1,27 @@
+import { dotnet } from './dotnet';
 import type { Environment, Manager, Project, SourceFiles } from './environment';
+import { go } from './go';
+import { gradle } from './gradle';
 import { imageFor, lacksPrograms } from './images';
 import { depth, Manifests, unique } from './manifests';
+import { maven } from './maven';
 import { node } from './node';
+import { python } from './python';
 import { MAX_PROJECTS, type Recipe } from './recipe';
+import { rust } from './rust';
 import { readSetupFile } from './setup-files';
 import { readJobs } from './workflows';
 
 /** In the order of their installs: a Python or Node package may build an extension in Rust. */
-export const RECIPES: [Recipe, ...Manager[]][] = [[node, 'npm', 'pnpm', 'yarn', 'berry']];
+export const RECIPES: [Recipe, ...Manager[]][] = [
+  [rust, 'cargo'],
+  [go, 'go'],
+  [node, 'npm', 'pnpm', 'yarn', 'berry'],
+  [python, 'uv', 'poetry', 'pip'],
+  [maven, 'maven'],
+  [gradle, 'gradle'],
+  [dotnet, 'dotnet'],
+];
 
 /** Finds what a commit needs in order to be built and tested. No file, however broken, makes it throw. */
 export async function detectEnvironment(files: SourceFiles): Promise<Environment> {

@@ -52,7 +52,7 @@ export interface Project {
   lockfile?: string;
   /** The version of the language that the repository asks for. */
   version?: string;
-  /** The version of Gradle that its wrapper names. */
+  /** The version of Gradle that its wrapper names, or of the .NET SDK where `global.json` allows no other. */
   managerVersion?: string;
   /** What the machine must have. */
   programs: string[];

@@ -38,6 +38,7 @@ function imageOf({ ecosystem, manager, version, managerVersion }: Project): stri
     case 'rust':
       return `${DEV_CONTAINERS}/rust:1`;
     case 'dotnet':
+      if (managerVersion) return `mcr.microsoft.com/dotnet/sdk:${managerVersion}`;
       return `${DEV_CONTAINERS}/dotnet:${release(version, ['6.0', '8.0', '9.0', '10.0'], '8.0')}`;
     case 'java': {
       // The Dev Containers image for Java has neither Maven nor Gradle.

@@ -16,7 +16,7 @@ const ASIDE = new RegExp(
   `(^|/)(${[
     String.raw`\.[^/]*|node_modules|bower_components|vendor|vendored|third[_-]?party|site-packages|venv`,
     '_*([^/]*[-_.])?(fixtures?|examples?|samples?|demos?|templates?|playgrounds?|snapshots?)_*',
-    'test[-_]?(data|projects?|apps?|cases)|_*tests?_*|e2e[^/]*|docs?|website|bench(es|marks?)?|fuzz|src/it|resources',
+    'test[-_]?(data|projects?|apps?|cases|suites?)|_*tests?_*|e2e[^/]*|([^/]*-)?docs?|website|bench(es|marks?)?|fuzz|src/it|resources',
   ].join('|')})/`,
   'i',
 );

@@ -1,5 +1,6 @@
 import type { DependencyRequest, FetchFile, Project } from './environment';
 import type { Manifests } from './manifests';
+import { lines, words } from './shell';
 
 /** What a repository's own automation tells of how it is built. */
 export interface Habits {
@@ -54,4 +55,26 @@ export const MAX_PROJECTS = 12;
 /** The first number with up to one dot in a text: `20` of `>=20`, `3.12` of `3.12.1`. */
 export function versionIn(text: string): string | undefined {
   return /\d{1,4}(\.\d{1,4})?/.exec(text)?.[0];
+}
+
+/** Stands for the version in an edited manifest until the fetch sandbox has asked the registry. */
+export const NEWEST = 'SQUAD_NEWEST_VERSION';
+
+/** Sets `newest` to what `ask` prints, and writes it into the files. */
+export function fillInNewest(ask: string, files: string[]): string {
+  return lines(
+    `newest=$(${ask})`,
+    `[[ $newest =~ ^[0-9][0-9A-Za-z.+!_-]*$ ]] || { echo 'Could not find a version of that package.'; exit 1; }`,
+    files.length > 0 && `sed -i "s/${NEWEST}/$newest/" ${words(files.map((file) => `./${file}`))}`,
+  );
+}
+
+/** The text with a part replaced. What goes in gets the text's own line endings. */
+export function spliced(text: string, start: number, end: number, part: string): string {
+  return text.slice(0, start) + (text.includes('\r\n') ? part.replaceAll('\n', '\r\n') : part) + text.slice(end);
+}
+
+/** The text with lines added at its end. */
+export function appended(text: string, part: string): string {
+  return spliced(text, text.length, text.length, `${/(^\ufeff?|\n)$/.test(text) ? '' : '\n'}${part}\n`);
 }

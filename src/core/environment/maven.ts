@@ -1,0 +1,215 @@
+import { BadInput } from '../errors';
+import type { FetchFile, Project } from './environment';
+import { CENTRAL, JAVA_ONLINE, javaVersion, MAVEN_REGISTRY, newestRelease } from './java';
+import {
+  asTheyAre,
+  contentAt,
+  descendants,
+  elementsAt,
+  folderOf,
+  isWithin,
+  join,
+  type Manifests,
+  relative,
+  rootElement,
+  type XmlElement,
+} from './manifests';
+import { fillInNewest, type Habits, NEWEST, projectsAt, type Recipe, spliced, type Wanted } from './recipe';
+import { lines, save, saveFilled, script } from './shell';
+
+/** Java takes its home folder from the system's list of users. */
+const HOME = save('~/.mavenrc', 'MAVEN_OPTS="-Duser.home=$HOME $MAVEN_OPTS"');
+
+const ONLINE = lines(
+  JAVA_ONLINE,
+  HOME,
+  'mirror= proxies=',
+  `[ "\${SQUAD_MAVEN_REPOSITORY%/}" = ${CENTRAL} ] || mirror="<mirror><id>operator</id><mirrorOf>central</mirrorOf><url>$SQUAD_MAVEN_REPOSITORY</url></mirror>"`,
+  `for kind in \${proxy_host:+http https}; do proxies+="<proxy><id>$kind</id><protocol>$kind</protocol><host>$proxy_host</host><port>$proxy_port</port></proxy>"; done`,
+  saveFilled('/tmp/settings.xml', '<settings><mirrors>$mirror</mirrors><proxies>$proxies</proxies></settings>'),
+  // Maven remembers where each file came from, so the work sandbox must name the same mirror.
+  saveFilled(
+    '~/.m2/settings.xml',
+    '<settings><offline>true</offline><interactiveMode>false</interactiveMode><mirrors>$mirror</mirrors></settings>',
+  ),
+);
+
+/** Checks that fail for want of the source. A plugin that is skipped is still fetched. */
+const SKIPPED = ['checkstyle', 'rat', 'license', 'spotless.check', 'spring-javaformat', 'fmt', 'formatter', 'pmd'];
+
+/**
+ * Maven fetches a plugin, and Surefire its provider, only on use, so the build is run on empty tests. Where a plugin
+ * ends that early, the rest are asked for by name. Only what could not be fetched fails the fetch.
+ */
+function fetchCommand(phase: string): string {
+  const mvn = `mvn -B -ntp -U -s /tmp/settings.xml --fail-never ${SKIPPED.map((each) => `-D${each}.skip`).join(' ')}`;
+  return lines(
+    `${mvn} ${phase} >/tmp/maven.log 2>&1 || { tail -40 /tmp/maven.log; exit 1; }`,
+    `if grep -E '^.(ERROR|FATAL).*(Could not (resolve|transfer|find artifact|collect)|could not be resolved|Non-(resolvable|parseable))' /tmp/maven.log; then exit 1; fi`,
+    `if grep -q '^.ERROR' /tmp/maven.log; then`,
+    `for goals in 'compiler:compile compiler:testCompile surefire:test' dependency:go-offline; do ${mvn} $goals >/dev/null 2>&1 || true; done`,
+    'fi',
+  );
+}
+
+export const maven: Recipe = {
+  find: (repo, habits) => projectsAt(repo.foldersWith('pom.xml'), (folder) => findProject(repo, habits, folder)),
+
+  async add(repo, project, wanted) {
+    const edit = await editedPom(repo, wanted);
+    return {
+      command: script(
+        project.folder,
+        ONLINE,
+        !wanted.version && fillInNewest(newestRelease(wanted.name), [relative(project.folder, edit.path)]),
+        fetchCommand('test'),
+      ),
+      edits: [edit],
+      manifests: [edit.path],
+    };
+  },
+};
+
+function pomAt(repo: Manifests, folder: string, path: string): string | undefined {
+  return [join(folder, `${path}/pom.xml`), join(folder, path)].find((each) => each.endsWith('.xml') && repo.has(each));
+}
+
+/** A POM and those of the repository that it inherits from, nearest first. */
+async function lineage(repo: Manifests, first: string): Promise<string[]> {
+  const poms = new Set([first]);
+  for (const pom of poms) {
+    const [parent] = elementsAt(await repo.xml(pom), 'parent');
+    const next = parent && pomAt(repo, folderOf(pom), contentAt(parent, 'relativePath') || '..');
+    if (next) poms.add(next);
+  }
+  return [...poms];
+}
+
+async function findProject(repo: Manifests, habits: Habits, folder: string): Promise<Project> {
+  const poms = new Set([join(folder, 'pom.xml')]);
+  const stubs: FetchFile[] = [];
+  for (const pom of poms) {
+    const root = await repo.xml(pom);
+    const modules = descendants(root, 'modules').flatMap((list) => elementsAt(list, 'module'));
+    for (const path of modules.map((module) => pomAt(repo, folderOf(pom), contentAt(module)))) if (path) poms.add(path);
+    const tests = contentAt(root, 'build', 'testSourceDirectory').replace(/^\$\{(project\.)?basedir\}\//, '');
+    const place = join(folderOf(pom), /^\w[\w/.-]*$/.test(tests) && !tests.includes('..') ? tests : 'src/test/java');
+    // One for each of Surefire's usual patterns, since a POM may keep only one.
+    for (const name of ['EmptyTest', 'EmptyTests', 'TestEmpty'])
+      stubs.push({ path: `${place}/${name}.java`, text: `public class ${name} {}\n` });
+  }
+  const all = (await Promise.all([...poms].map((pom) => lineage(repo, pom)))).flat();
+  const text = await repo.allText([...poms]);
+  // Some modules need another's jar, which `test` does not make.
+  const needsJars =
+    poms.size > 1 && /<classifier>|<packaging>maven-plugin|<goal>(unpack|copy)(-dependencies)?</.test(text);
+  const packagesInCi = habits.jobs.flat().some((command) => /\bmvnw?\b.* (package|verify|install)\b/.test(command));
+  const phase = needsJars && packagesInCi ? 'package' : 'test';
+  const settings = repo.within(folder, ['.mvn/extensions.xml']);
+  const flags = repo
+    .within(folder, ['.mvn/maven.config'])
+    .map((path) =>
+      repo.withoutSecrets(path, (given) =>
+        (given.match(/(?<=^|\s)-[DP](?!\S*(token|password|secret))\S+/gi) ?? []).join('\n'),
+      ),
+    );
+  return {
+    ecosystem: 'java',
+    manager: 'maven',
+    folder,
+    members: [...poms].map(folderOf).filter((each) => each !== folder),
+    version: neededJava(text),
+    programs: ['java', 'javac', 'mvn'],
+    optionalPrograms: [],
+    fetch: {
+      files: [...asTheyAre([...all, ...settings]), ...(await Promise.all(flags)), ...stubs],
+      command: script(folder, ONLINE, fetchCommand(phase)),
+      registries: [MAVEN_REGISTRY],
+    },
+    install: script(folder, HOME),
+    variables: {},
+    path: [],
+    test: repo.under(folder).some((path) => /(^|\/)(src\/)?tests?\//.test(path) && isWithin(path, folder))
+      ? `mvn --batch-mode --fail-at-end ${phase}`
+      : undefined,
+  };
+}
+
+/** A newer JDK compiles for an older release, and today's plugins need at least 17 to run. */
+function neededJava(poms: string): string {
+  const named = [...poms.matchAll(/<(?:java\.version|(?:maven\.compiler\.)?(?:release|source))>\s*([\d.]+)/g)];
+  return String(Math.max(17, ...named.map(([, version]) => Number(javaVersion(version)) || 0)));
+}
+
+/** Changes the version where it is set: beside the dependency, in a parent's list of versions, or in a property. */
+async function editedPom(repo: Manifests, wanted: Wanted): Promise<Required<FetchFile>> {
+  const [group, artifact] = wanted.name.split(':');
+  const version = wanted.version ?? NEWEST;
+  const read = async (path: string): Promise<Pom> => {
+    const text = await repo.textToEdit(path);
+    return { path, text, root: rootElement(text) };
+  };
+  const poms = await Promise.all((await lineage(repo, join(wanted.folder, 'pom.xml'))).map(read));
+  const [own] = poms;
+  if (own?.root?.name !== 'project')
+    throw new BadInput(`${own?.path} is not a POM that can be read. Correct it first.`);
+  const entry = (pom: Pom, ...tags: string[]): XmlElement | undefined =>
+    elementsAt(pom.root, ...tags, 'dependencies', 'dependency').find(
+      (each) => contentAt(each, 'groupId') === group && contentAt(each, 'artifactId') === artifact,
+    );
+  const places = poms.flatMap((pom) =>
+    [entry(pom), entry(pom, 'dependencyManagement')].flatMap((each) =>
+      elementsAt(each, 'version').map((element) => ({ pom, element })),
+    ),
+  );
+  const [place] = places;
+  const declared = poms.some((pom) => entry(pom));
+  if (place && (declared || !entry(place.pom, 'dependencyManagement') || contentAt(own.root, 'packaging') === 'pom')) {
+    const property = /^\$\{(.+)\}$/.exec(contentAt(place.element))?.[1] ?? '';
+    const [setting = place] = poms.flatMap((pom) =>
+      elementsAt(pom.root, 'properties', property).map((element) => ({ pom, element })),
+    );
+    const { pom, element } = setting;
+    const text = spliced(pom.text, element.startIndex ?? 0, (element.endIndex ?? 0) + 1, tag(element.name, version));
+    return { path: pom.path, text };
+  }
+  const existing = entry(own);
+  if (existing) return { path: own.path, text: withChild(own.text, existing, [tag('version', version)]) };
+  const fields = [
+    tag('groupId', group),
+    tag('artifactId', artifact),
+    // A parent that manages the version keeps the say, unless another is asked for.
+    ...(place && !wanted.version ? [] : [tag('version', version)]),
+    ...(wanted.dev ? [tag('scope', 'test')] : []),
+  ];
+  const [list] = elementsAt(own.root, 'dependencies');
+  const dependency = nested('dependency', fields);
+  return {
+    path: own.path,
+    text: withChild(own.text, list ?? own.root, list ? dependency : nested('dependencies', dependency)),
+  };
+}
+
+interface Pom {
+  path: string;
+  text: string;
+  root?: XmlElement;
+}
+
+const tag = (name: string, content = ''): string => `<${name}>${content}</${name}>`;
+const nested = (name: string, inner: string[]): string[] => [
+  `<${name}>`,
+  ...inner.map((line) => `\t${line}`),
+  `</${name}>`,
+];
+
+/** Adds lines at the end of an element, indented as the file is. */
+function withChild(text: string, parent: XmlElement, added: string[]): string {
+  const [start, end] = [parent.startIndex ?? 0, (parent.endIndex ?? 0) + 1];
+  const step = /^([ \t]+)<(modelVersion|artifactId|groupId|parent)>/m.exec(text)?.[1] ?? '  ';
+  const indent = /^[ \t]*/.exec(text.slice(text.lastIndexOf('\n', start) + 1, start))?.[0] ?? '';
+  const block = added.map((line) => `\n${indent}${step}${line.replaceAll('\t', step)}`).join('');
+  if (text[end - 2] === '/') return spliced(text, start, end, `<${parent.name}>${block}\n${indent}</${parent.name}>`);
+  const last = text.slice(0, text.lastIndexOf('</', end - 1)).trimEnd().length;
+  return spliced(text, last, last, block);
+}
