@@ -1,5 +1,6 @@
 import { wrapAnsi } from 'fast-wrap-ansi';
 import pc from 'picocolors';
+import { revealed } from '../core/text/invisible';
 import { plain } from '../core/text/plain';
 
 /** Text may come from a model or a repository, so it goes through the door before it gets any colour. */
@@ -10,6 +11,11 @@ export function say(text: string, style: (text: string) => string = String): voi
 /** For a diff or code, where a broken line would mislead. */
 export function sayUnwrapped(text: string, style: (text: string) => string = String): void {
   console.log(style(plain(text)));
+}
+
+/** For a line of a patch that is masked already. A pipe gets its very bytes, so that git can apply them. */
+export function sayExactly(line: string, style: (text: string) => string = String): void {
+  console.log(process.stdout.isTTY ? style(revealed(line.replace(/\r$/, ''))) : line);
 }
 
 /** A terminal breaks a long line in mid-word. This breaks it between words, and keeps its indent. */

@@ -1,9 +1,10 @@
 import pc from 'picocolors';
 import { fromUsd, usdText } from '../core/cost/money';
 import type { Verb } from '../core/run/gates';
+import { plain } from '../core/text/plain';
 import { type GateView, gateLines, type RoleResult, type RunListing, type RunView } from '../core/views/run-view';
 import type { RunSummary } from '../core/views/summary';
-import { atTerminal, complain, heading, say, sayJson, sayUnwrapped } from './output';
+import { atTerminal, complain, heading, say, sayExactly, sayJson, sayUnwrapped } from './output';
 import type { CommonOptions } from './services';
 
 // All of this prints views, so a local run and one on a server look the same.
@@ -82,13 +83,16 @@ export function printGate(gate: GateView): void {
 /** The plan or diff that a gate is about, or the answer to a question. */
 export function printText({ id, gate, text }: RunView, limit = LINES_SHOWN): void {
   if (text === undefined) return;
-  const lines = text.trimEnd().split('\n');
+  const exact = gate?.attachment?.exact;
+  // Masked whole, since a setting's name and its value may be on different lines.
+  const lines = (exact ? text.replace(/\n$/, '') : plain(text).trimEnd()).split('\n');
   const isDiff = gate?.attachment?.format === 'diff';
   const colours: Record<string, (text: string) => string> = isDiff
     ? { '+': pc.green, '-': pc.red, '@': pc.cyan }
     : { '#': pc.bold };
-  say('');
-  for (const line of lines.slice(0, limit)) (isDiff ? sayUnwrapped : say)(line, colours[line[0] ?? '']);
+  if (!exact || limit === LINES_SHOWN) say('');
+  const print = exact ? sayExactly : isDiff ? sayUnwrapped : say;
+  for (const line of lines.slice(0, limit)) print(line, colours[line[0] ?? '']);
   if (lines.length > limit) say(`… ${lines.length - limit} more lines. "squad show ${id}" prints all of it.`, pc.dim);
 }
 

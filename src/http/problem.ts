@@ -1,6 +1,7 @@
 import { STATUS_CODES } from 'node:http';
 import { BadInput, messageOf, NeedsPerson } from '../core/errors';
-import { mask } from '../core/text/secrets';
+import { mask, maskAll } from '../core/text/secrets';
+import type { RunView } from '../core/views/run-view';
 import { Denied, type Ground } from '../service/callers/caller';
 import type { Services } from '../service/services';
 
@@ -35,7 +36,8 @@ export function problemOf(services: Services, operation: string, error: unknown)
   });
 }
 
-/** A reply with every secret in it masked. */
+/** A reply with every secret in it masked. An exact patch was masked when it was made, and must not change again. */
 export function masked<T>(reply: T): T {
-  return JSON.parse(JSON.stringify(reply, (_, value) => (typeof value === 'string' ? mask(value) : value)));
+  const { gate, text } = Object(reply) as Partial<RunView>;
+  return gate?.attachment?.exact ? { ...maskAll({ ...reply, text: '' }), text } : maskAll(reply);
 }

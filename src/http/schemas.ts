@@ -49,7 +49,16 @@ const gate = gateName.extend({
   several: z.boolean().optional().describe('Whether an answer may name several choices, with commas between'),
   verbs: z.array(VERB).describe('The answers that this gate takes'),
   decisionRef: z.string().optional(),
-  attachment: z.object({ label: z.string(), format: z.enum(['markdown', 'diff']) }).optional(),
+  attachment: z
+    .object({
+      label: z.string(),
+      format: z.enum(['markdown', 'diff']),
+      exact: z
+        .object({ hides: z.array(z.string()) })
+        .optional()
+        .describe('Set when the text is a patch that git applies, with the files in which a secret is masked'),
+    })
+    .optional(),
 });
 
 const counts = z.object({ passed: z.number(), failed: z.number(), skipped: z.number(), exitCode: z.number() });

@@ -1,5 +1,8 @@
 import { z } from 'zod';
 import type { Run } from '../core/run/state';
+import { plain } from '../core/text/plain';
+import { keepingRisks, linesOfDocument } from '../core/text/risks';
+import type { RunView } from '../core/views/run-view';
 import { RUN } from '../http/schemas';
 import { atRest, fullView } from '../service/callers/read';
 import type { ToolCall } from './tool';
@@ -17,9 +20,20 @@ export const WAIT = z
   .describe('Seconds to wait for the run to end or need a person');
 export const RUN_REPLY = RUN.extend({ next: z.string().describe('What to do now') });
 
-export function shortened(text: string): string {
-  const more = text.length - TEXT_SHOWN;
-  return more > 0 ? `${text.slice(0, TEXT_SHOWN)}\n… ${more} more characters are left out here.` : text;
+/** The view's text, masked before any cut. A text that is cut says so, and names its risks. */
+export function textOf({ id, gate, text = '' }: RunView): string {
+  const whole = gate?.attachment?.exact ? text : plain(text);
+  const more = whole.length - TEXT_SHOWN;
+  if (more <= 0) return whole;
+  const room = { usual: 0, most: TEXT_SHOWN / 4, costOf: ({ length }: string) => length + 1 };
+  const risks = gate?.attachment?.format === 'markdown' ? keepingRisks(linesOfDocument(whole), room).lines : [];
+  const left = `… ${more} more characters are left out here. "squad show ${id}" prints all of it.`;
+  return [
+    whole.slice(0, TEXT_SHOWN),
+    left,
+    ...(risks.length ? ['Risks that it names:'] : []),
+    ...risks.map((line) => line.text),
+  ].join('\n');
 }
 
 /** How a run stands once it has come to rest or the wait is over. */
@@ -37,5 +51,5 @@ export async function runReply(
     : view.busy
       ? 'The run is at work. Call get_run to wait for it.'
       : 'The run has ended.';
-  return { ...view, text: view.text && shortened(view.text), next: next ?? usual };
+  return { ...view, text: view.text && textOf(view), next: next ?? usual };
 }

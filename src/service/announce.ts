@@ -3,6 +3,7 @@ import { ledgerRootOf } from '../core/run/artifacts';
 import type { Failure } from '../core/run/commands';
 import type { Fallback } from '../core/run/gates';
 import type { Notice } from '../core/run/notice';
+import { publicRun } from '../core/run/public';
 import { currentTurn, openGate, type Run } from '../core/run/state';
 import { channelsFor, IN_CHAT } from '../core/views/gate-channels';
 import { noticeOf } from '../core/views/notice';
@@ -57,18 +58,22 @@ export async function announce(services: Services, run: Run): Promise<void> {
   await attempt('notice', async () => {
     changed = (await beforePublishing(services, run)) !== run;
     if (changed) return;
-    const notice = await fullNotice(services, run);
+    const open = publicRun(run);
+    const notice = await fullNotice(services, run, open);
     // GitHub goes first, so that the others can say when it cannot be used.
     await attempt('github-issue', async () => {
       const { forge } = await services.repository(run.repo);
-      for (const channel of forge ? githubChannels(services, forge, run) : []) await tell(channel, notice);
+      for (const channel of forge ? githubChannels(services, forge, open) : []) await tell(channel, notice);
     });
-    const warned = { ...notice, warnings: [...fallbacks().map(warningOf), ...notice.warnings] };
+    const warned = async ({ isPrivate }: Channel): Promise<Notice> => {
+      const own = isPrivate && open !== run ? await fullNotice(services, run) : notice;
+      return { ...own, warnings: [...fallbacks().map(warningOf), ...own.warnings] };
+    };
     const others = await services.channels(run);
     if (gate && channelsFor(run, gate).includes('teams') && !others.some(({ name }) => name === 'teams')) {
       failures.set('teams', NO_TEAMS);
     }
-    await Promise.all(others.map((channel) => attempt(channel.name, () => tell(channel, warned))));
+    await Promise.all(others.map((channel) => attempt(channel.name, async () => tell(channel, await warned(channel)))));
   });
 
   if (changed) return;
@@ -117,10 +122,10 @@ function warningOf({ channel, cause }: Fallback): string {
 }
 
 /** A run's notice with its links, and with the text that is to be decided on or that answers its question. */
-export async function fullNotice(services: Services, run: Run): Promise<Notice> {
-  const gate = openGate(run);
-  const turn = currentTurn(run);
-  const bare = noticeOf(run);
+export async function fullNotice(services: Services, run: Run, shown: Run = run): Promise<Notice> {
+  const gate = openGate(shown);
+  const turn = currentTurn(shown);
+  const bare = noticeOf(shown);
   const blob = gate ? gate.attachment?.blob : turn.ending?.answer;
   const notice = {
     ...bare,
@@ -138,5 +143,5 @@ export async function fullNotice(services: Services, run: Run): Promise<Notice> 
     ...(gate?.decisionRef ? [{ label: 'Decision', url: urlOf(gate.decisionRef) }] : []),
     { label: 'Ledger', url: urlOf(ledgerRootOf(run).slice(0, -1)) },
   ];
-  return { ...notice, attachmentUrl: blob && (await reportUrl(forge, run, blob)), links };
+  return { ...notice, attachmentUrl: blob && (await reportUrl(forge, publicRun(run), blob)), links };
 }

@@ -6,7 +6,8 @@ import { saveFile } from '../agent/tools/save-file';
 import { defineTool, type Turn } from '../agent/tools/tool';
 import type { Workspace } from '../agent/workspace';
 import { BadInput } from '../core/errors';
-import { dispatchesOf } from '../core/run/state';
+import { withoutPeople } from '../core/ledger/identities';
+import { dispatchesOf, type Run } from '../core/run/state';
 import { decodeText } from '../core/text/decode';
 import type { Base, SlideFile } from '../reports/decks/build';
 import type { Kit } from './specialist-tools';
@@ -33,7 +34,7 @@ export const deckKit: Kit = async ({ run, work }) => {
       description: 'Build deck.pptx in your folder from content/slide-NNN/content.yaml, and check that the text fits.',
       input: INPUT,
       run: (input, turn) =>
-        build(input, turn, mayGoUnbranded()).catch((error: unknown) => {
+        build(run, input, turn, mayGoUnbranded()).catch((error: unknown) => {
           turn.writeFailed = true;
           throw error instanceof BadInput ? new ToolError(`No deck was built. ${error.message}`) : error;
         }),
@@ -41,7 +42,7 @@ export const deckKit: Kit = async ({ run, work }) => {
   ];
 };
 
-async function build(input: z.output<typeof INPUT>, turn: Turn, mayGoUnbranded: boolean): Promise<string> {
+async function build(run: Run, input: z.output<typeof INPUT>, turn: Turn, mayGoUnbranded: boolean): Promise<string> {
   const [{ buildDeck }, { BRAND_TEMPLATE, readStyle }] = await Promise.all([
     import('../reports/decks/build'),
     import('../reports/decks/content'),
@@ -62,7 +63,12 @@ async function build(input: z.output<typeof INPUT>, turn: Turn, mayGoUnbranded: 
       `There is no template at ${path}. Ask the person with ask_user, offering the option "Unbranded". Only that exact answer allows a plain deck. If they name a .pptx in the repository, set template.path in ${stylePath}, and tell them that committing it as ${path} applies it to every deck.`,
     );
   }
-  const built = await buildDeck(base, style, await slideFiles(workspace, root, input.slides));
+  const slides = await slideFiles(workspace, root, input.slides);
+  const built = await buildDeck(
+    base,
+    style,
+    slides.map((slide) => ({ ...slide, text: withoutPeople(run, slide.text) })),
+  );
   if ('faults' in built) throw new BadInput(`Put these right, then build again:\n${built.faults.join('\n')}`);
   await saveFile(turn, `${root}deck.pptx`, built.bytes);
   const from = base.kind === 'unbranded' ? 'unbranded' : `from ${path}`;

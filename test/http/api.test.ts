@@ -1,6 +1,5 @@
 import { Validator } from '@seriousme/openapi-schema-validator';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { digestOf } from '../../src/core/run/people';
 import { type ApiRig, answerPath, PEOPLE, startApi } from '../support/api';
 import { squad } from '../support/cli';
 import { removeTempFolders } from '../support/git';
@@ -45,7 +44,7 @@ test('a run goes to a draft pull request, and its gate takes only a person who n
     { repo: 'acme/shop', costUsd: done.costUsd },
   ]);
   const ledger = JSON.stringify(await rig.repos.acme.files('squad/ledger'));
-  expect(ledger).toContain(`By: user-${digestOf(PEOPLE.acme)}`);
+  expect(ledger).toContain('By: maintainer');
   expect(ledger).not.toContain('acme user');
   expect(ledger + JSON.stringify(done)).not.toContain(PEOPLE.acme);
   expect(rig.hosted.logs).toEqual([]);

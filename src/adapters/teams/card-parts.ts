@@ -4,6 +4,7 @@ import { repoName } from '../../core/run/source';
 import { cutEnd } from '../../core/text/cut';
 import { BREAK } from '../../core/text/inert';
 import { plain } from '../../core/text/outgoing';
+import { keepingRisks, type Line, type Room } from '../../core/text/risks';
 
 export type Element = { type: string } & Record<string, unknown>;
 export type Card = { type: 'AdaptiveCard'; version: string; body: Element[]; actions?: Element[] } & Record<
@@ -24,7 +25,11 @@ const MAX_URL = 600;
 
 /** Masked and cut. A zero-width space breaks up what Teams acts on even in plain text: date functions and mentions. */
 export function inert(text: string, limit: number): string {
-  return cutEnd(plain(text).replace(/\{(?=\{)|<(?=\/?at\b)/gi, `$&${BREAK}`), limit);
+  return cutEnd(defused(plain(text)), limit);
+}
+
+function defused(text: string): string {
+  return text.replace(/\{(?=\{)|<(?=\/?at\b)/gi, `$&${BREAK}`);
 }
 
 /** Text from a person or a model goes only in a TextRun, the one element that Teams does not read as Markdown. */
@@ -46,20 +51,46 @@ export function section(title: string, items: Element[]): Element[] {
   return [{ type: 'Container', spacing: 'Medium', items: [line([span(title, 120, { weight: 'Bolder' })]), ...items] }];
 }
 
-/** Lines of text within a shared number of characters, and a note of how many were left out. */
-export function paragraphs(texts: string[], budget: number): Element[] {
-  const shown: Element[] = [];
-  let left = budget;
-  for (const text of texts) {
-    if (left < 100 || shown.length === 20) break;
-    shown.push(line([span(text, Math.min(left, 1500))]));
-    left -= Math.min(text.length, 1500);
-  }
-  return [...shown, ...more(texts.length - shown.length)];
+/** A line of a patch or a document that is masked already. Teams would drop its indentation. */
+export function verbatim(text: string, color?: Look['color']): Element {
+  const spaced = text.replaceAll('\t', '    ').replace(/ (?= )|^ /g, '\u00a0');
+  return {
+    type: 'TextRun',
+    text: defused(spaced) || ' ',
+    fontType: 'Monospace',
+    size: 'Small',
+    ...(color && { color }),
+  };
 }
 
-export function more(count: number): Element[] {
-  return count > 0 ? [line([label(`…and ${count} more`, { isSubtle: true })])] : [];
+/** What a line adds to a card's JSON, of which Teams takes 100 KB. */
+export function costOf(text: string): number {
+  return JSON.stringify(text).length + 100;
+}
+
+/** Every line that names a risk, and as many of the others as there is room for. `note` is said if any is left out. */
+export function risksFirst(all: Line[], room: Omit<Room, 'costOf'>, note: string): Element[] {
+  const { lines, isWhole, lacksRisks } = keepingRisks(all, { ...room, costOf });
+  const said = lacksRisks
+    ? label('There are more risks than fit here. Read all of it before you decide.', {
+        weight: 'Bolder',
+        color: 'Attention',
+      })
+    : label(note, { size: 'Small', isSubtle: true });
+  return [
+    ...lines.map(({ text, isHeading }) => line([span(text, room.most, { isSubtle: isHeading })])),
+    ...(isWhole ? [] : [line([said])]),
+  ];
+}
+
+/** Lines of text within about this many characters, and more where they name risks. */
+export function paragraphs(texts: string[], budget: number): Element[] {
+  const lines = texts.map((text) => ({ text: plain(text) }));
+  return risksFirst(lines, { usual: budget, most: 2 * budget }, 'Shortened, with every risk kept.');
+}
+
+export function more(count: number, which = ''): Element[] {
+  return count > 0 ? [line([label(`…and ${count} more${which}`, { isSubtle: true })])] : [];
 }
 
 export function banner(tone: Tone, items: Element[]): Element {

@@ -95,6 +95,7 @@ export function teamsChannel({ settings, store, conversationOf }: TeamsChannelOp
 
   return {
     name: 'teams',
+    isPrivate: true,
     showsProgress: false,
     async announce(notice: Notice, before: ChannelMemory): Promise<ChannelMemory> {
       const memory = { ...before };

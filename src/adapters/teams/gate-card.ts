@@ -1,8 +1,10 @@
 import type { Finding } from '../../core/roster/results';
 import { MAX_NOTE, MAX_REPLY } from '../../core/run/answer-text';
+import { findingLine } from '../../core/run/findings';
 import type { Gate, Verb } from '../../core/run/gates';
 import type { Notice } from '../../core/run/notice';
-import { attachmentSummary } from './attachment-summary';
+import { plain } from '../../core/text/outgoing';
+import { attachmentSummary, pageLines, pagesOf } from './attachment-summary';
 import {
   banner,
   type Card,
@@ -25,7 +27,9 @@ import {
 } from './card-parts';
 import { decisionOf, dollars, headingOf, openGateOf } from './wording';
 
+/** Beyond these, only High and Critical findings are shown. */
 const MAX_FINDINGS = 5;
+const FINDINGS_ROOM = 7000;
 const MAX_CHOICES = 12;
 const SEVERITIES: Finding['severity'][] = ['Critical', 'High', 'Medium', 'Low'];
 const COLOURS: Record<Finding['severity'], Look['color']> = {
@@ -52,6 +56,9 @@ function openCard(notice: Notice, gate: Gate): Card {
       ? section(attachment.label, attachmentSummary(attachment.format, notice.attachment))
       : []),
     ...links(whole),
+    ...(attachment && !whole.length
+      ? [line([span(`To read all of it, say: show ${notice.run}`, 100, { weight: 'Bolder' })])]
+      : []),
     ...section('Findings', findings(gate.findings ?? [])),
     ...choices(notice, gate),
     figures([
@@ -118,18 +125,39 @@ function reference(notice: Notice, gate: Gate): Element {
 
 function findings(all: Finding[]): Element[] {
   const worstFirst = all.toSorted((a, b) => SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity));
-  const rows = worstFirst
-    .slice(0, MAX_FINDINGS)
-    .map(({ severity, text, file, line: number }) =>
-      line([
-        label(`${severity} `, { weight: 'Bolder', color: COLOURS[severity] }),
-        span(text, 300),
-        ...(file
-          ? [label(' '), span(number ? `${file}:${number}` : file, 120, { size: 'Small', isSubtle: true })]
-          : []),
-      ]),
-    );
-  return [...rows, ...more(all.length - MAX_FINDINGS)];
+  const rows: Element[] = [];
+  let left = FINDINGS_ROOM;
+  for (const { severity, text, file, line: number } of worstFirst) {
+    const isSerious = COLOURS[severity] === 'Attention';
+    const row = line([
+      label(`${severity} `, { weight: 'Bolder', color: COLOURS[severity] }),
+      span(text, isSerious ? 1000 : 300),
+      ...(file ? [label(' '), span(number ? `${file}:${number}` : file, 120, { size: 'Small', isSubtle: true })] : []),
+    ]);
+    left -= JSON.stringify(row).length;
+    if (left < 0 || (!isSerious && rows.length >= MAX_FINDINGS)) break;
+    rows.push(row);
+  }
+  const serious = worstFirst.slice(rows.length).filter(({ severity }) => COLOURS[severity] === 'Attention').length;
+  return [...rows, ...more(all.length - rows.length, serious ? `, ${serious} of them High or Critical` : '')];
+}
+
+/** One page of all that an open gate shows, for an approver who has no link to follow. */
+export function pageCard(notice: Notice, gate: Gate, wanted: number): Card {
+  const { format = 'markdown', exact } = gate.attachment ?? {};
+  const text = notice.attachment ?? '';
+  const said = plain([gate.awaiting, ...gate.detail, ...(gate.findings ?? []).map(findingLine)].join('\n'));
+  const pages = pagesOf(`${said}\n\n${exact ? text : plain(text)}`);
+  const number = Math.min(Math.max(wanted, 1), pages.length);
+  const next =
+    number < pages.length
+      ? `Say show ${notice.run} ${number + 1} for the next page.`
+      : `Say status ${notice.run} to answer.`;
+  return card([
+    banner('emphasis', [headline(`Gate ${gate.id}, page ${number} of ${pages.length}`), ...subject(notice)]),
+    { type: 'Container', spacing: 'Medium', items: pageLines(pages[number - 1] ?? [], format) },
+    footnote(next),
+  ]);
 }
 
 /** A row each, since the labels of a choice set are read as Markdown and a button's title is cut on a phone. */

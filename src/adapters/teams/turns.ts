@@ -9,10 +9,11 @@ import type { ChatDesk, ChatPerson } from '../../service/ports/chat';
 import { SignedAdapter } from './adapter';
 import type { BotOptions } from './bot';
 import { type Card, inert, messageWith } from './card-parts';
-import { gateCard } from './gate-card';
+import { gateCard, pageCard } from './gate-card';
 import { TeamsRecords } from './records';
 import { helpCard, statusCard } from './run-cards';
 import type { TeamsSettings } from './settings';
+import { openGateOf } from './wording';
 
 const VERBS: Verb[] = ['approve', 'approve-all', 'changes', 'answer', 'resume', 'stop'];
 const MAX_REPLY = 2000;
@@ -97,6 +98,13 @@ async function said(desk: ChatDesk, person: ChatPerson, activity: Activity): Pro
   // The slash is optional, because Teams' compose box takes a leading one for its own menu.
   const longName = /^\/?squad-[\w-]+:?(\s|$)/i.test(typed);
   const text = longName ? typed.replace(/^\/?/, '/') : typed.replace(/^\/?squad(\s+|$)/i, '');
+  const show = /^\/?show\s+([\da-f]{4,64})(?:\s+(\d{1,6}))?$/i.exec(text);
+  if (show) {
+    const [notice] = await desk.status(person, show[1]);
+    const gate = notice && openGateOf(notice);
+    if (!notice) return `You have no run called ${show[1]}.`;
+    return gate ? pageCard(notice, gate, Number(show[2] ?? 1)) : `Run ${notice.run} has no open gate to show.`;
+  }
   const status = /^\/?status(?:\s+([\w.-]{1,100}))?$/i.exec(text);
   if (status) {
     const notices = await desk.status(person, status[1]);

@@ -2,6 +2,7 @@ import { type Gate, triggerOf } from '../../core/run/gates';
 import type { Notice } from '../../core/run/notice';
 import { cutEnd } from '../../core/text/cut';
 import { oneLine } from '../../core/text/inert';
+import { keepingRisks } from '../../core/text/risks';
 import {
   banner,
   card,
@@ -55,14 +56,18 @@ export function bulletinOf(notice: Notice, id: string, event: Bulletin['event'],
     trigger: gate ? triggerOf(gate) : 'run-ended',
     topic: safe(notice.topic, 100),
     awaiting: gate ? safe(gate.awaiting, 300) : 'Nothing',
-    detail: [...(gate?.detail ?? notice.outcome).slice(0, 4), ...notice.warnings.slice(0, 2)].map((text) =>
-      safe(text, 400),
-    ),
+    detail: [...firstOf(gate?.detail ?? notice.outcome), ...notice.warnings.slice(0, 2)].map((text) => safe(text, 400)),
     decisionRef: gate?.decisionRef && safe(gate.decisionRef, 250),
     state: notice.status,
     cost: dollars(notice.cost),
     links: usableLinks([...notice.links, ...whole]).map(({ label, url }) => ({ label: safe(label, 60), url })),
   };
+}
+
+/** Four lines, with those that name risks before the rest. */
+function firstOf(texts: string[]): string[] {
+  const lines = texts.map((text) => ({ text }));
+  return keepingRisks(lines, { usual: 4, most: 4, costOf: () => 1 }).lines.map(({ text }) => text);
 }
 
 /** The body that the service at `host` expects. */

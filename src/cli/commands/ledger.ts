@@ -7,6 +7,7 @@ import { BadInput, messageOf } from '../../core/errors';
 import type { Baseline } from '../../core/ledger/baseline';
 import { parseJson } from '../../core/ledger/blocks';
 import { baselineOf, checkLedger, rewriteTotals } from '../../core/ledger/check';
+import { checkGates, isGateRecord } from '../../core/ledger/check-gates';
 import { FEDERATION } from '../../core/ledger/paths';
 import { bySquad, isAnyLedgerFile } from '../../core/ledger/squads';
 import { decodeText } from '../../core/text/decode';
@@ -38,7 +39,10 @@ export async function ledgerCheck(options: LedgerOptions): Promise<void> {
   const expectedCounts = options.expect === undefined ? undefined : countsIn(options.expect);
   const baselines = options.baseline ? await readBaselines(options.baseline) : undefined;
   // Deliverables matter only to a baseline, and can be many.
-  const source = await ledgerSource(options, baselines || options.emitBaseline ? () => true : isAnyLedgerFile);
+  const source = await ledgerSource(
+    options,
+    (path) => Boolean(baselines || options.emitBaseline) || isAnyLedgerFile(path) || isGateRecord(path),
+  );
   const squads = bySquad(source.files);
   // A squad that has vanished whole is checked as empty, and so fails.
   for (const folder of Object.keys(baselines ?? {})) squads.set(folder, squads.get(folder) ?? new Map());
@@ -57,11 +61,17 @@ export async function ledgerCheck(options: LedgerOptions): Promise<void> {
   }
   if (written.size) await source.write(written);
 
-  const results = [...squads].map(([folder, files]) => {
+  const results = [];
+  for (const [folder, files] of squads) {
     const checkOptions = { catalog, expectedCounts, baseline: baselines?.[folder], allowedWrites: options.allowWrite };
-    const { failures, warnings, entries, totalUsd } = checkLedger(files, checkOptions);
-    return { squad: folder.slice(0, -1) || '.', entries, totalUsd, failures, warnings };
-  });
+    const { entries, totalUsd, ...ledger } = checkLedger(files, checkOptions);
+    const gates = await checkGates(files, source.copiesFor(folder));
+    const [failures, warnings] = [
+      [...ledger.failures, ...gates.failures],
+      [...ledger.warnings, ...gates.warnings],
+    ];
+    results.push({ squad: folder.slice(0, -1) || '.', entries, totalUsd, failures, warnings });
+  }
   const ok = results.every(({ failures }) => !failures.length);
   if (ok && options.emitBaseline) await writeBaselines(options.emitBaseline, squads);
   if (!ok) process.exitCode = 1;

@@ -39,8 +39,11 @@ export interface Consumption {
 }
 
 /** One append to the ledger. `id` is unique and stable, so that publishing twice appends once. */
-export type LedgerEntry = { id: string; at: string } & (
-  | ({ file: 'decisions' } & Decision)
+export type LedgerEntry = {
+  id: string;
+  at: string;
+} /** `beside` is a file that the entry names, which is written with it and never again. */ & (
+  | ({ file: 'decisions'; beside?: { path: string; text: string } } & Decision)
   | { file: 'notifications'; trigger: string; fields: Field[] }
   | {
       file: 'history';

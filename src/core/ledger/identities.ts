@@ -24,7 +24,10 @@ export function withoutPeople(run: Run, text: string): string {
   const people = [...actors, ...(run.survey?.policy.approvers ?? [])];
   const ids = new Set(people.map(({ entra }) => entra?.toLowerCase()));
   const letters = (name: string): string => name.toLowerCase().replace(/[^\p{L}\p{N}]/gu, '');
-  const spelled = [...people.map(({ github }) => github), ...actors.map(({ displayName }) => displayName)];
+  const spelled = [
+    ...people.map(({ github }) => github?.split('#')[0]),
+    ...actors.map(({ displayName }) => displayName),
+  ];
   const names = new Set(spelled.flatMap((name) => (name ? letters(name) : [])));
   const isPersons = (address: string): boolean =>
     names.has(letters(address.replace(/^\+/, '').split(/[@+]|%40/, 1)[0] ?? ''));

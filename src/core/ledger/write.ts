@@ -75,6 +75,7 @@ function appendEntries(ledger: Ledger, files: LedgerFiles, entries: LedgerEntry[
 
   // A file is opened only for a new entry. Until then, damage at its end can be undone by restoring it.
   const known = sealedIds(ledger);
+  const written = new Map<string, string>();
   for (const entry of entries) {
     const id = sealId(entry.id);
     if (known.has(id)) continue;
@@ -82,10 +83,10 @@ function appendEntries(ledger: Ledger, files: LedgerFiles, entries: LedgerEntry[
     const path = pathOf(entry);
     const appender = appenders.get(path) ?? open(path);
     appender.append(id, renderEntry(entry, appender.head?.id === OPENING));
+    if (entry.file === 'decisions' && entry.beside) written.set(entry.beside.path, entry.beside.text);
   }
 
   const heads = new Map(ledger.heads);
-  const written = new Map<string, string>();
   for (const [path, appender] of appenders) {
     if (appender.head) heads.set(path, appender.head);
     written.set(path, String(appender));

@@ -38,8 +38,19 @@ export interface Survey {
   hasSandbox: boolean;
 }
 
-export interface Diff {
+/** A diff as people are shown it, which git can apply. `hides` names the files in which a secret is masked. */
+export interface ShownDiff {
   blob: Hash;
+  hides: string[];
+}
+
+export interface Diff {
+  /** As roles read it. */
+  blob: Hash;
+  /** Absent from a diff of format 1, and from one of commits that someone else made. */
+  shown?: ShownDiff;
+  /** What the next commit adds, where this turn has pushed before. */
+  sincePush?: ShownDiff;
   files: { path: string; added: number; removed: number }[];
   /** The files that gain what looks like a secret. Absent from a diff of format 1, which was not searched. */
   secrets?: string[];

@@ -24,7 +24,9 @@ export function foldWork(run: Run, event: RunEvent, at: string): Partial<Run> {
         stage: event.order.stage,
         order: event.order,
         artifact: event.artifact,
-        ...(getsFinding(run, event.order) && { afterFinding: true }),
+        ...(getsFinding(run, event.order) && {
+          afterFinding: { gates: run.gates.length, decisions: Object.keys(run.decisions).length },
+        }),
         exchanges: [],
         answers: {},
         overflows: 0,

@@ -57,6 +57,8 @@ export interface Attachment {
   label: string;
   format: 'markdown' | 'diff';
   blob: Hash;
+  /** Set for a patch that is masked already, and that channels must pass on unchanged. It names the files with a mask. */
+  exact?: { hides: string[] };
 }
 
 /** Everything a person is shown at a gate. All text is plain and may come from a model. */

@@ -27,7 +27,7 @@ export function digestOf(id: string): string {
 /** Names a person by what policy matches: two people can share a display name, and one can take another's. */
 export function identified(actor: Actor, { approvers }: Pick<Policy, 'approvers'>): Actor {
   if (!actor.entra) return actor;
-  const login = approvers.find(({ entra }) => sameId(entra, actor.entra))?.github;
+  const login = approvers.find(({ entra }) => sameId(entra, actor.entra))?.github?.replace(/#\d+$/, '');
   if (login) return { ...actor, name: login };
   const digest = digestOf(actor.entra);
   const isId = [`user-${digest}`, `application-${digest}`].includes(actor.name);

@@ -1,10 +1,12 @@
 import { squadOfKey } from '../federation/parts';
 import { sha256 } from '../hash';
-import { publicText } from './artifacts';
 import { heldBack } from './clearance';
 import type { Flow } from './flow';
+import { recordOf } from './gate-record';
 import type { GateContent } from './gates';
 import { pipeline } from './pipeline';
+import { publicGate } from './public';
+import { maskLines } from './stages/changes';
 import { recordAbandonedDiscovery } from './stages/discovery';
 import { type Action, type Block, isUncleared, openGate, PIPELINE, type Run, type Work, workIn } from './state';
 
@@ -24,13 +26,17 @@ export function settle(flow: Flow): void {
     if (workIn(flow.run, 'running').length) return;
     // What an action lacks is most likely the very gate that the pipeline wants.
     const blocked = firstBlocked(flow.run) ?? (flow.wanted ? undefined : uncleared);
-    const gate = blocked ? { key: blocked.id, content: gateFor(flow.run, blocked), about: [] } : flow.wanted;
+    const gate = blocked ? { key: blocked.id, content: gateFor(blocked), about: [] } : flow.wanted;
     if (!gate) throw new Error('The pipeline waits for nothing.');
     const squad = squadOfKey(gate.key);
-    const content = squad
-      ? { ...gate.content, awaiting: `Sub-squad ${squad}: ${gate.content.awaiting}` }
-      : gate.content;
-    const hash = sha256(JSON.stringify([flow.run.id, flow.run.gates.length, content]));
+    const content = {
+      ...gate.content,
+      awaiting: (squad ? `Sub-squad ${squad}: ` : '') + gate.content.awaiting,
+      detail: [...maskLines(gate.content.attachment), ...gate.content.detail],
+    };
+    const { length } = flow.run.gates;
+    const shown = publicGate(flow.run, { ...content, id: `g${length + 1}`, key: gate.key }, length);
+    const hash = sha256(recordOf(flow.run, shown));
     flow.emit({ type: 'gate-opened', key: gate.key, content, hash, about: gate.about });
   }
 }
@@ -66,7 +72,7 @@ function startTurn(flow: Flow): void {
   if (costCeiling) flow.emit({ type: 'ceiling-set', ceiling: costCeiling === 'unset' ? undefined : costCeiling });
 }
 
-function gateFor(run: Run, work: Work): GateContent {
+function gateFor(work: Work): GateContent {
   const block = work.block as Block;
   const { stage } = work;
   const who = work.kind === 'dispatch' ? work.order.member.role : work.action;
@@ -79,8 +85,8 @@ function gateFor(run: Run, work: Work): GateContent {
       return {
         kind: 'question',
         stage,
-        awaiting: `${who} asks: ${publicText(run, who, block.question)}`,
-        detail: (block.options ?? []).map((option) => `Suggested: ${publicText(run, who, option)}`),
+        awaiting: `${who} asks: ${block.question}`,
+        detail: (block.options ?? []).map((option) => `Suggested: ${option}`),
         verbs: ['answer', 'stop'],
       };
     case 'budget':

@@ -160,8 +160,8 @@ export interface Dispatch extends WorkBase {
   order: Order;
   /** Where its report goes on the ledger branch. */
   artifact: string;
-  /** Whether it began after a finding that a public repository must not show, and so may repeat it. */
-  afterFinding?: true;
+  /** Set if it began after a finding that a public repository must not show: how many gates and decisions came before. */
+  afterFinding?: { gates: number; decisions: number };
   /** One blob for each model reply that has been acted on. */
   exchanges: Hash[];
   /** People's replies, by the exchange that asked. */

@@ -23,9 +23,12 @@ const survey = mirror<Survey>()(
   }),
 );
 
+const shownDiff = object({ blob: text, hides: texts });
 const diff = mirror<Diff>()(
   object({
     blob: text,
+    shown: shownDiff.optional(),
+    sincePush: shownDiff.optional(),
     files: list(object({ path: text, added: number, removed: number })),
     secrets: texts.optional(),
     pipelines: texts.optional(),

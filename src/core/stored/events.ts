@@ -90,7 +90,12 @@ const gateContent = mirror<GateContent>()(
     detail: texts,
     findings: list(finding).optional(),
     risk: risk.optional(),
-    attachment: object({ label: text, format: oneOf('markdown', 'diff'), blob: text }).optional(),
+    attachment: object({
+      label: text,
+      format: oneOf('markdown', 'diff'),
+      blob: text,
+      exact: object({ hides: texts }).optional(),
+    }).optional(),
     choices: list(object({ id: text, label: text })).optional(),
     several: flag.optional(),
     verbs: list(oneOf('approve', 'approve-all', 'changes', 'answer', 'resume', 'stop')),

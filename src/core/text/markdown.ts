@@ -144,6 +144,12 @@ export function fenced(text: string, language = ''): Markdown {
   return trusted(`${fence}${info}\n${body}\n${fence}`, true);
 }
 
+/** A patch that was made to be carried as it is: masked, with nothing unseen, no marker and no very long fence in it. */
+export function fencedPatch(patch: string): Markdown {
+  const fence = fenceFor(patch, 3);
+  return trusted(`${fence}diff\n${patch.endsWith('\n') ? patch : `${patch}\n`}${fence}`, true);
+}
+
 /** An address that is neither http(s) nor relative gives the label alone. */
 export function link(label: Content, url: string): Markdown {
   const address = oneLine(url);

@@ -3,7 +3,7 @@ import { BREAK, defused, oneLine } from './inert';
 
 export { fit } from './fit';
 export type { Content, Markdown } from './markdown';
-export { bullets, code, fenced, joinMd, link, marker, md, mention, table } from './markdown';
+export { bullets, code, fenced, fencedPatch, joinMd, link, marker, md, mention, table } from './markdown';
 export { plain } from './plain';
 export { prose } from './prose';
 export { mask, rememberSecret } from './secrets';

@@ -1,4 +1,3 @@
-import { TRACKING } from '../roster/roles';
 import type { Gate } from '../run/gates';
 import type { Run } from '../run/state';
 
@@ -15,19 +14,4 @@ export function channelsFor(run: Run, gate: Gate): string[] {
   // A squad that is proposed in a chat is confirmed there, before anything is written to the repository.
   const github = run.repo.kind === 'github' && !(gate.kind === 'init' && startedInTeams(run));
   return [github ? 'github-issue' : IN_CHAT, ...(teams ? ['teams'] : [])];
-}
-
-/** Where the ledger branch of a hosted repository holds the whole diff that a gate shows. */
-function diffPathOf(run: Run, gate: Gate): string | undefined {
-  const published = run.repo.kind === 'github' && gate.attachment?.format === 'diff';
-  return published ? `${TRACKING}diffs/${run.name}-${gate.id}.diff` : undefined;
-}
-
-export function gateDiffs(run: Run): Record<string, { blob: string | undefined }> {
-  return Object.fromEntries(
-    run.gates.flatMap((gate) => {
-      const path = diffPathOf(run, gate);
-      return path ? [[path, { blob: gate.attachment?.blob }]] : [];
-    }),
-  );
 }

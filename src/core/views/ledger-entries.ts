@@ -1,7 +1,9 @@
 import { addUsage, usdText } from '../cost/money';
+import { sha256 } from '../hash';
 import type { Consumption, Field, LedgerEntry } from '../ledger/entries';
 import type { LedgerState } from '../ledger/state-file';
 import { leavesFile, publicText } from '../run/artifacts';
+import { recordOf, recordPathOf } from '../run/gate-record';
 import { type Gate, triggerOf, verbLogged } from '../run/gates';
 import { currentTurn, type Dispatch, dispatchesOf, modeOf, openGate, type Run, type Turn, workIn } from '../run/state';
 import { exitText } from '../run/testing';
@@ -164,6 +166,7 @@ function gateEntries(run: Run, gate: Gate): LedgerEntry[] {
   const decision = by ? verbLogged(answer) : 'expired';
   const words = answer.verb === 'changes' ? answer.note : answer.verb === 'answer' ? answer.text : undefined;
   const resolved = `${decision}${by ? ` by ${by.name}` : ''} at ${at}`;
+  const record = { path: recordPathOf(run, gate), text: recordOf(run, gate) };
   return [
     opened,
     ...fallbacks,
@@ -178,6 +181,7 @@ function gateEntries(run: Run, gate: Gate): LedgerEntry[] {
       id: `${id}:decision`,
       at,
       file: 'decisions',
+      beside: record,
       kind: 'Gate Decision',
       topic: `${run.name}-${gate.id}`,
       fields: [
@@ -188,7 +192,8 @@ function gateEntries(run: Run, gate: Gate): LedgerEntry[] {
         ['By', by?.name ?? 'nobody'],
         ['Channel', by?.channel ?? 'timer'],
         ['At', at],
-        ['Shown SHA-256', gate.hash],
+        ['Shown File', record.path],
+        ['Shown SHA-256', sha256(record.text)],
         ['Run Spend USD', usdText(spentBy(run, at))],
       ],
     },

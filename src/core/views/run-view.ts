@@ -101,7 +101,11 @@ export function viewOf(run: Run, text?: string, forecast?: Nanos): RunView {
 
 function gateViewOf(gate: Gate): GateView {
   const { id, kind, stage, hash, awaiting, detail, findings, choices, several, verbs, decisionRef } = gate;
-  const attachment = gate.attachment && { label: gate.attachment.label, format: gate.attachment.format };
+  const attachment = gate.attachment && {
+    label: gate.attachment.label,
+    format: gate.attachment.format,
+    exact: gate.attachment.exact,
+  };
   return { id, kind, stage, hash, awaiting, detail, findings, choices, several, verbs, decisionRef, attachment };
 }
 

@@ -2,10 +2,26 @@ import { usdText } from '../cost/money';
 import { findingLine } from '../run/findings';
 import { type Gate, triggerOf, type Verb } from '../run/gates';
 import type { Notice, RunStatus, StageProgress } from '../run/notice';
-import { bullets, code, fenced, fit, joinMd, link, type Markdown, marker, md, prose, table } from '../text/outgoing';
+import {
+  bullets,
+  code,
+  fenced,
+  fencedPatch,
+  fit,
+  joinMd,
+  link,
+  type Markdown,
+  marker,
+  mask,
+  md,
+  prose,
+  table,
+} from '../text/outgoing';
+import { keepingRisks, linesOfDocument } from '../text/risks';
 import { BODY_CHARACTERS } from './pull-request';
 
 const ATTACHMENT_CHARACTERS = 30_000;
+const RISK_CHARACTERS = 10_000;
 
 const HEADLINES: Record<RunStatus, string> = {
   queued: 'Queued',
@@ -85,6 +101,25 @@ function gateSection(notice: Notice, gate: Gate): Markdown {
 
 function attachmentSection({ attachment, attachmentUrl }: Notice, gate: Gate | undefined): Markdown | string {
   if (!attachment) return '';
-  const shown = gate?.attachment?.format === 'diff' ? fenced(attachment, 'diff') : prose(attachment);
-  return joinMd([md`---`, fit(shown, ATTACHMENT_CHARACTERS, attachmentUrl)]);
+  const { format, exact, label = '' } = gate?.attachment ?? {};
+  if (exact) return joinMd([md`---`, patchSection(label, attachment, attachmentUrl)]);
+  const shown = format === 'diff' ? fenced(attachment, 'diff') : prose(attachment);
+  const cutRisks = format === 'markdown' && shown.length > ATTACHMENT_CHARACTERS ? risksOf(attachment) : '';
+  return joinMd([md`---`, cutRisks, fit(shown, ATTACHMENT_CHARACTERS, attachmentUrl)]);
+}
+
+function patchSection(label: string, patch: string, url: string | undefined): Markdown {
+  const heading = url ? md`${label} (${link('as a file for git apply', url)}):` : md`${label}:`;
+  if (patch.length <= ATTACHMENT_CHARACTERS) return joinMd([heading, fencedPatch(patch)]);
+  const start = patch.slice(0, patch.lastIndexOf('\n', ATTACHMENT_CHARACTERS) + 1);
+  const rest = md`**This is only its start.** ${url ? link('Read the whole text', url) : '"squad show" prints all of it.'}`;
+  return joinMd([heading, fencedPatch(start), rest]);
+}
+
+/** A text that has to be cut has its risks listed first. */
+function risksOf(text: string): Markdown | string {
+  const room = { usual: 0, most: RISK_CHARACTERS, costOf: ({ length }: string) => length + 3 };
+  const { lines, lacksRisks } = keepingRisks(linesOfDocument(mask(text)), room);
+  const which = lacksRisks ? 'Some of the risks' : 'The risks';
+  return lines.length ? joinMd([md`**${which} that it names:**`, bullets(lines.map((line) => line.text))]) : '';
 }

@@ -1,6 +1,6 @@
 import { sha256 } from '../hash';
-import { publicText } from '../run/artifacts';
 import type { Flow, Progress } from '../run/flow';
+import { publicRun } from '../run/public';
 import { resultOf } from '../run/stages/delegate';
 import { dispatchesOf } from '../run/state';
 
@@ -11,13 +11,13 @@ export function* raiseLargerWork(flow: Flow, decisionRef: string): Progress<stri
   const { run, turn } = flow;
   const { trigger, text } = turn.request;
   if (trigger?.source !== 'schedule') return [];
-  const plan = dispatchesOf(run)
+  const plan = dispatchesOf(publicRun(run))
     .flatMap((work) => resultOf(work, 'plan') ?? [])
     .at(-1);
   if (!plan?.fields.leftForLater.length) return [];
   const { url } = yield* flow.act('final', 'issue', 'raise-issue', {
     title: `Squad Watch: larger work found by "${text.split('\n', 1)[0]}"`,
-    lines: plan.fields.leftForLater.map((line) => publicText(run, plan.member.role, line)),
+    lines: plan.fields.leftForLater,
     decisionRef,
     label: LABEL,
     series: sha256(text).slice(0, 12),

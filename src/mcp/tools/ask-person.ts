@@ -7,7 +7,7 @@ import { VERB } from '../../http/schemas';
 import { answerAs } from '../../service/callers/answer';
 import { Denied, runFor } from '../../service/callers/caller';
 import { fullView } from '../../service/callers/read';
-import { RUN_ID, RUN_REPLY, runReply, shortened, WAIT } from '../run-reply';
+import { RUN_ID, RUN_REPLY, runReply, textOf, WAIT } from '../run-reply';
 import { type Tool, tool } from '../tool';
 
 const FILLED = z.object({ decision: VERB, text: z.string().optional() });
@@ -38,18 +38,18 @@ export const askPerson: Tool = tool({
   },
 });
 
-function formOf({ id, repository, title, costUsd, text }: RunView, gate: GateView): ElicitRequestFormParams {
+function formOf(view: RunView, gate: GateView): ElicitRequestFormParams {
+  const { id, repository, title, costUsd, text } = view;
   const lines = [
     `Run ${id} on ${repository}: ${title}`,
     `Gate ${gate.id} (${gate.kind}): ${gate.awaiting}`,
     ...gateLines(gate),
     `Spent so far: $${usdText(fromUsd(costUsd))}`,
-    ...(text ? ['', shortened(text)] : []),
   ];
   const description =
     'With changes, your note. With answer, your reply or a choice. With resume, cost-ceiling=<USD> if you wish.';
   return {
-    message: plain(lines.join('\n')),
+    message: plain(lines.join('\n')) + (text ? `\n\n${textOf(view)}` : ''),
     requestedSchema: {
       type: 'object',
       // With no default, a host that fills in defaults decides nothing.

@@ -1,7 +1,6 @@
 import { isScalar, LineCounter, parseDocument, visit } from 'yaml';
 import { z } from 'zod';
 import { BadInput } from '../../core/errors';
-import { withoutIdentities } from '../../core/ledger/identities';
 import { readSettings } from '../../core/policy/settings-file';
 import { mask } from '../../core/text/outgoing';
 
@@ -31,7 +30,7 @@ const STYLE = z.object({
 });
 
 // The ledger cannot mask what is inside a zip, so it is done before the text goes in.
-const raw = z.string({ error: 'must be text. Put it in quotes' }).transform((text) => mask(withoutIdentities(text)));
+const raw = z.string({ error: 'must be text. Put it in quotes' }).transform(mask);
 const words = raw.transform((text) => text.trim().replaceAll('\t', ' '));
 const filled = words.refine(Boolean, 'is empty');
 const colour = z

@@ -1,6 +1,7 @@
 import { NeedsPerson } from '../../core/errors';
 import type { Delivery } from '../../core/run/actions';
 import { projectEdits } from '../../core/run/artifacts';
+import { publicRun } from '../../core/run/public';
 import { branchOf, type Run, surveyOf } from '../../core/run/state';
 import type { Markdown } from '../../core/text/outgoing';
 import { joinBody, keepingAdditions, splitBody } from '../../core/text/shared-body';
@@ -73,6 +74,6 @@ async function bodyFor({ store }: Services, forge: Forge, run: Run, existing?: P
   const written = found.hash && (await store.getBlob(blobKeys.content(run.tenant, found.hash)));
   const theirs = keepingAdditions(found, written ? Buffer.from(written).toString() : '');
   const room = Math.max(0, BODY_CHARACTERS - theirs.before.length - theirs.after.length);
-  const account = pullRequestAccount(run, await ledgerUrls(forge), room);
+  const account = pullRequestAccount(publicRun(run), await ledgerUrls(forge), room);
   return joinBody(theirs, account, await contentOf(store, run.tenant).put(String(account)));
 }

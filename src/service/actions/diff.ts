@@ -1,12 +1,13 @@
 import { diffOf } from '../../agent/diff';
-import type { Diff } from '../../core/run/actions';
+import { type Patch, patchOf } from '../../agent/patch';
+import type { Diff, ShownDiff } from '../../core/run/actions';
 import { isYaml, readsAsPipeline } from '../../core/run/push-reasons';
 import { currentTurn, type Run, surveyOf } from '../../core/run/state';
 import { approvedPlans, pathsOutside } from '../../core/run/surprises';
 import type { Edits } from '../../core/run/work';
 import { decodeText } from '../../core/text/decode';
-import { mask } from '../../core/text/outgoing';
 import { contentOf, type HashedBlobs } from '../blobs';
+import { secretsSeenByWriters } from '../calls/secrets-seen';
 import type { Snapshot } from '../ports/repository';
 import type { Performer } from './action';
 import { subjectDiff } from './subject-diff';
@@ -23,21 +24,21 @@ export const diff: Performer<'diff'> = async ({ services, repository, run, work:
   };
   if (subject) return taken;
   const paths = files.map(({ path }) => path);
+  const noted = await secretsSeenByWriters(services.store, run);
+  const whole = await patchOf(base, [{}, edits], content, noted);
+  // A sub-squad's diff is of its own files alone.
+  const pushed = Object.entries(run.delivery?.edits ?? {}).filter(([path]) => Object.hasOwn(edits, path));
+  const since = pushed.length ? await patchOf(base, [Object.fromEntries(pushed), edits], content, noted) : undefined;
+  const stored = async ({ text, hides }: Patch): Promise<ShownDiff> => ({ blob: await content.put(text), hides });
   return {
     ...taken,
-    secrets: secretsIn(patch, paths),
+    shown: await stored(whole),
+    sincePush: since?.text ? await stored(since) : undefined,
+    secrets: whole.secrets,
     pipelines: await pipelinesAmong(paths, base, edits, content),
     unplanned: await unplannedAmong(paths, run, content),
   };
 };
-
-function secretsIn(patch: string, paths: string[]): string[] {
-  const parts = patch.split(/^diff --git /m).slice(1);
-  return paths.filter((_, at) => {
-    const added = (parts[at]?.match(/^\+(?!\+\+ ).*/gm) ?? []).map((line) => line.slice(1)).join('\n');
-    return mask(added) !== added;
-  });
-}
 
 async function pipelinesAmong(paths: string[], base: Snapshot, edits: Edits, content: HashedBlobs): Promise<string[]> {
   const found: string[] = [];

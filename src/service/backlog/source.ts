@@ -1,5 +1,5 @@
 import { type Target, targetsOf } from '../../core/backlog/settings';
-import { withoutIdentities } from '../../core/ledger/identities';
+import { withoutPeople } from '../../core/ledger/identities';
 import { TRACKING } from '../../core/roster/roles';
 import { currentTurn, type Run } from '../../core/run/state';
 import { decodeText } from '../../core/text/decode';
@@ -43,7 +43,7 @@ export async function handoffText({ services, repository, run }: Scene, path: st
   const own = run.edits[path]?.blob;
   if (own && run.views.ledger.memory.reports?.[path] !== own) {
     // As the ledger will show it, so that publishing it does not count as an edit.
-    return String(prose(withoutIdentities(await contentOf(services.store, run.tenant).text(own))));
+    return String(prose(withoutPeople(run, await contentOf(services.store, run.tenant).text(own))));
   }
   const bytes = await (await LedgerBranch.open(repository)).bytes(path);
   return bytes && decodeText(bytes);

@@ -1,3 +1,4 @@
+import { withoutAddresses } from '../../core/ledger/identities';
 import { SQUAD_ROOT } from '../../core/ledger/paths';
 import { isAnyLedgerFile } from '../../core/ledger/squads';
 import { decodeText } from '../../core/text/decode';
@@ -20,9 +21,9 @@ export async function hveLedger(repository: Repository): Promise<Map<string, Uin
   return new Map(files.map(([path, bytes]) => [path.slice(SQUAD_ROOT.length), bytes]));
 }
 
-/** Nobody meant a git-ignored file to be committed. One that holds no secret keeps every byte. */
+/** Nobody meant a git-ignored file to be committed. One that holds no secret or email address keeps every byte. */
 function withoutSecrets(bytes: Uint8Array): Uint8Array {
   const text = decodeText(bytes);
-  const masked = mask(text);
+  const masked = withoutAddresses(mask(text));
   return masked === text ? bytes : Buffer.from(masked);
 }

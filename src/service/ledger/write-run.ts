@@ -1,12 +1,14 @@
 import { sharesOf } from '../../core/federation/shares';
 import { reviewedBy } from '../../core/ledger/correction';
 import type { LedgerEntry } from '../../core/ledger/entries';
-import { withoutIdentities } from '../../core/ledger/identities';
+import { withoutPeople } from '../../core/ledger/identities';
 import { TRACKING } from '../../core/roster/roles';
-import { isWithheld, ledgerRootOf } from '../../core/run/artifacts';
+import { isWithheld, ledgerRootOf, withheldPaths } from '../../core/run/artifacts';
+import { copyPathOf, NOT_EXACT } from '../../core/run/gate-record';
+import type { Attachment } from '../../core/run/gates';
+import { publicRun } from '../../core/run/public';
 import { dispatchesOf, type Run, type ViewState } from '../../core/run/state';
 import { mask, prose } from '../../core/text/outgoing';
-import { gateDiffs } from '../../core/views/gate-channels';
 import { contentOf } from '../blobs';
 import { currentName, isFederation } from '../federation/root';
 import { rehomed, writeRouting } from '../federation/shares';
@@ -16,9 +18,12 @@ import type { Services } from '../services';
 import { appendToLedger } from './append';
 import type { LedgerBranch } from './branch';
 
+/** A file of the ledger is not read back past 25 MB. */
+const LARGEST_COPY = 20_000_000;
+
 /** Lays all that the ledger lacks of a run onto the branch. Gives what to remember, so that no report is sent twice. */
 export async function writeRun(services: Services, branch: LedgerBranch, known: Run): Promise<ViewState['memory']> {
-  const run = await rehomed(services, branch, known);
+  const run = publicRun(await rehomed(services, branch, known));
   const [catalog, { library }, federated] = await Promise.all([
     services.catalog(),
     services.templates(),
@@ -56,9 +61,14 @@ export async function writeRun(services: Services, branch: LedgerBranch, known: 
 async function putReports(services: Services, branch: LedgerBranch, run: Run): Promise<Record<string, string>> {
   const content = contentOf(services.store, run.tenant);
   const published = { ...run.views.ledger.memory.reports };
-  const withheld = dispatchesOf(run).filter(({ order }) => isWithheld(run, order.member.role));
-  const secret = new Set(withheld.flatMap(({ artifact, wrote }) => [artifact, ...wrote]));
-  for (const [path, { blob }] of Object.entries({ ...run.edits, ...gateDiffs(run) })) {
+  const secret = withheldPaths(run);
+  for (const gate of run.gates) {
+    const path = copyPathOf(run, gate);
+    if (!path || !gate.attachment || published[path] === gate.attachment.blob) continue;
+    published[path] = gate.attachment.blob;
+    branch.put(path, copyOf(run, gate.attachment, await content.text(gate.attachment.blob)));
+  }
+  for (const [path, { blob }] of Object.entries(run.edits)) {
     if (!path.startsWith(TRACKING) || !blob || published[path] === blob) continue;
     published[path] = blob;
     if (secret.has(path)) {
@@ -72,11 +82,22 @@ async function putReports(services: Services, branch: LedgerBranch, run: Run): P
       bytes.includes(0)
         ? bytes
         : path.endsWith('.md')
-          ? `${prose(withoutIdentities(text))}\n`
-          : mask(withoutIdentities(text)),
+          ? `${prose(withoutPeople(run, text))}\n`
+          : mask(withoutPeople(run, text)),
     );
   }
   return published;
+}
+
+/** A gate's attachment byte for byte, so that its hash can be checked, or else with a first line that says why not. */
+function copyOf(run: Run, { exact }: Attachment, text: string): string {
+  const whole = `"squad show ${run.id}" prints it while the gate is open.`;
+  if (Buffer.byteLength(text) > LARGEST_COPY) return `${NOT_EXACT}it is too large for the ledger. ${whole}\n`;
+  const masked = exact ? text : mask(text);
+  const copy = withoutPeople(run, masked);
+  if (copy === text) return text;
+  const what = copy === masked ? 'a secret is masked' : "a person's Entra id or email address is left out";
+  return `${NOT_EXACT}${what}. ${whole}\n${copy}`;
 }
 
 /** Shows what each role that took notes in this run now remembers. */

@@ -106,8 +106,8 @@ test('an approval card shows what is needed to decide, worst finding first', () 
   expect(textOf(CARDS.push)).toMatch('2 files +43 −1\nsrc/delivery/send.ts +2 −1\ntest/delivery/retry.test.ts +41 −0');
 });
 
-test('a diff that was cut short still gives a card', () => {
-  const card = cardOf({ attachment: { label: 'Change', format: 'diff' } }, { attachment: DIFF.slice(0, -30) });
+test('a diff that cannot be read still gives a card', () => {
+  const card = cardOf({ attachment: { label: 'Change', format: 'diff' } }, { attachment: DIFF.slice(0, 30) });
   expect(textOf(card)).toMatch('cannot be summarised');
 });
 

@@ -1,5 +1,6 @@
 import { squadOfKey } from '../../federation/parts';
-import type { Diff } from '../actions';
+import { REDACTED } from '../../text/secrets';
+import type { Diff, ShownDiff } from '../actions';
 import { type Change, changeOf } from '../change';
 import type { Flow, Progress } from '../flow';
 import type { Attachment, Stage } from '../gates';
@@ -16,14 +17,33 @@ export function changedSince(flow: Flow, version: number, whole: boolean): boole
   return flow.passed.some(({ id, wroteAt = 0 }) => wroteAt > version && (whole || squadOfKey(id) === flow.part?.name));
 }
 
+/** What the next commit would add to the branch. */
 export function diffAttachment(diff: Diff): Attachment | undefined {
-  return diff.files.length ? { label: 'The change', format: 'diff', blob: diff.blob } : undefined;
+  return diff.sincePush ? exactly('The change since the last push', diff.sincePush) : wholeDiffAttachment(diff);
+}
+
+export function wholeDiffAttachment({ files, blob, shown }: Diff): Attachment | undefined {
+  if (!files.length) return undefined;
+  return shown ? exactly('The change', shown) : { label: 'The change', format: 'diff', blob };
+}
+
+function exactly(label: string, { blob, hides }: ShownDiff): Attachment {
+  return { label, format: 'diff', blob, exact: { hides } };
+}
+
+/** What a gate must say of its diff. */
+export function maskLines(attachment: Attachment | undefined): string[] {
+  const paths = attachment?.exact?.hides ?? [];
+  if (!paths.length) return [];
+  return [`A secret's characters are shown as ${REDACTED} in the diff of ${named(paths)}. Nothing else is hidden.`];
+}
+
+function named(paths: string[]): string {
+  return paths.slice(0, 5).join(', ') + (paths.length > 5 ? ` and ${paths.length - 5} more` : '');
 }
 
 export function diffLine({ files }: Diff): string {
   if (!files.length) return 'No project file changed.';
   const sum = (side: 'added' | 'removed'): number => files.reduce((total, file) => total + file[side], 0);
-  const names = files.slice(0, 5).map(({ path }) => path);
-  const more = files.length > names.length ? ` and ${files.length - names.length} more` : '';
-  return `Changed ${names.join(', ')}${more} (+${sum('added')} -${sum('removed')}).`;
+  return `Changed ${named(files.map(({ path }) => path))} (+${sum('added')} -${sum('removed')}).`;
 }

@@ -8,7 +8,7 @@ import { aboutStep } from '../subjects';
 import { surprisesIn } from '../surprises';
 import { testLines } from '../testing';
 import { APPROVAL_VERBS, impactfulGate } from './ask';
-import { diffAttachment, diffLine } from './changes';
+import { diffLine, wholeDiffAttachment } from './changes';
 import type { Council } from './council';
 import { attachmentOf, summaryOf } from './delegate';
 import type { Delivered } from './deliver';
@@ -71,7 +71,7 @@ export function* conclude(
         ...pending.map((it) => `Pending: ${describe(it)}`),
       ],
       findings: work.review?.fields.findings,
-      attachment: diffAttachment(work.diff) ?? (records[0] && attachmentOf(flow.run, records[0])),
+      attachment: wholeDiffAttachment(work.diff) ?? (records[0] && attachmentOf(flow.run, records[0])),
       verbs: APPROVAL_VERBS,
       decisionRef,
     });

@@ -1,0 +1,118 @@
+// A run as anyone may see it. The ledger, comments, pull requests and webhooks are all made from this and never from
+// the run itself, so a stage cannot publish a withheld finding by forgetting that it might hold one.
+import { sha256 } from '../hash';
+import type { Decision } from '../ledger/entries';
+import { WITHHELD, withheldWork } from './artifacts';
+import type { Answer, Gate, GateContent } from './gates';
+import type { Dispatch, Run, Turn } from './state';
+
+/** The fields of a result that hold one of a few fixed words. */
+const FIXED = [
+  'verdict',
+  'risk',
+  'severity',
+  'kind',
+  'intent',
+  'stage',
+  'weight',
+  'dimension',
+  'modernizationMode',
+  'effort',
+  'executionRecommendation',
+];
+/** The fields of a decision that can quote a role, and the decisions whose sections never do. */
+const QUOTING = ['Action', 'Outcome', 'Assumption', 'Current State', 'Target State'];
+const OF_CODE = /^(?:Cost Preflight|Council Waiver|Implementation Gate)/;
+
+export function publicRun(run: Run): Run {
+  const withheld = withheldWork(run);
+  if (!withheld.length) return run;
+  const first = withheld.find(({ afterFinding }) => afterFinding);
+  const decisions = Object.entries(run.decisions).map(([key, decision], index) => [
+    key,
+    index >= (first?.afterFinding?.decisions ?? Infinity) ? publicDecision(decision) : decision,
+  ]);
+  return {
+    ...run,
+    work: { ...run.work, ...Object.fromEntries(withheld.map((work) => [work.id, publicWork(work)])) },
+    gates: run.gates.map((gate, index) => publicGate(run, gate, index)),
+    decisions: Object.fromEntries(decisions),
+    turns: run.turns.map((turn) => (first && turn.number >= first.turn ? publicTurn(run, turn) : turn)),
+  };
+}
+
+/** `index` is the gate's place among the run's. */
+export function publicGate<G extends GateContent & Pick<Gate, 'key' | 'closed'>>(run: Run, gate: G, index: number): G {
+  const quotes = ({ id, afterFinding }: Dispatch): boolean =>
+    (id === gate.key && gate.kind === 'question') || index >= (afterFinding?.gates ?? Infinity);
+  if (['budget', 'failure', 'init'].includes(gate.kind) || !withheldWork(run).some(quotes)) return gate;
+  const { kind, awaiting, detail, findings, attachment, closed } = gate;
+  const asks = kind === 'question' ? 'A role has a question.' : 'Approve this action?';
+  return {
+    ...gate,
+    awaiting: kind === 'question' || (kind === 'impactful-action' && attachment?.format !== 'diff') ? asks : awaiting,
+    detail: [
+      `What this gate shows is ${WITHHELD} and it could give away a security finding.`,
+      `Read it first, with "squad show ${run.id}" and "squad status ${run.id}", through the API, or in Teams with "show ${run.id}".`,
+      `SHA-256 of what is withheld: ${sha256(JSON.stringify([awaiting, detail, findings, attachment?.blob]))}`,
+    ],
+    findings: undefined,
+    attachment: undefined,
+    closed:
+      closed &&
+      (closed.by?.channel === 'github' || gate.choices ? closed : { ...closed, answer: publicAnswer(closed.answer) }),
+  };
+}
+
+/** A person who answers in private may well repeat what they were shown there. */
+function publicAnswer(answer: Answer): Answer {
+  if (answer.verb === 'changes') return { ...answer, note: WITHHELD };
+  return answer.verb === 'answer' ? { ...answer, text: WITHHELD } : answer;
+}
+
+function publicWork(work: Dispatch): Dispatch {
+  const { outcome, commands, attempted, refusals } = work;
+  const said = outcome &&
+    'fields' in outcome && { ...outcome, ...scrubbed({ fields: outcome.fields, notes: outcome.notes }) };
+  return {
+    ...work,
+    outcome: outcome && (said || { gaveUp: WITHHELD }),
+    commands: commands.map((command) => ({ ...command, command: WITHHELD })),
+    attempted: attempted.map(({ kind }) => ({ kind, what: WITHHELD })),
+    refusals: refusals.map(() => WITHHELD),
+  };
+}
+
+function scrubbed<T>(said: T): T {
+  const shown = (key: string, value: unknown): unknown => {
+    if (key === 'file' || key === 'line') return undefined;
+    if (key === 'lenses') return [];
+    return typeof value === 'string' && !FIXED.includes(key) ? WITHHELD : value;
+  };
+  return JSON.parse(JSON.stringify(said, shown));
+}
+
+function publicDecision<D extends Decision>(decision: D): D {
+  if (OF_CODE.test(decision.kind)) return decision;
+  const isVerdict = decision.kind === 'Council Verdict';
+  const sections = decision.sections?.map(({ title, items, table }) => ({
+    title,
+    items: items?.map((item) =>
+      OF_CODE.test(title) ? item : (/^(?:Blocking|Condition): /.exec(item)?.[0] ?? '') + WITHHELD,
+    ),
+    table: table && {
+      ...table,
+      rows: table.rows.map((row) => row.map((cell, at) => (isVerdict && at < row.length - 1 ? cell : WITHHELD))),
+    },
+  }));
+  const fields = decision.fields.map(([name, value]) => [name, QUOTING.includes(name) ? WITHHELD : value]);
+  return { ...decision, fields, sections };
+}
+
+function publicTurn(run: Run, turn: Turn): Turn {
+  if (!turn.ending) return turn;
+  const own = turn.ending.lines.filter((line) => /^(?:Stopped by |Gate g\d+ expired|Checks: )/.test(line));
+  const note = `What the roles concluded is ${WITHHELD}. "squad status ${run.id}" shows it.`;
+  const lines = own.length < turn.ending.lines.length ? [note, ...own] : own;
+  return { ...turn, ending: { ...turn.ending, lines, answer: undefined } };
+}
