@@ -3,8 +3,9 @@ dependencies:
   request: |
     Bring the dependencies up to date
 
-    Find dependencies that are outdated, deprecated or unused. Make the updates that are small and safe, with the
-    lock files, and name only versions that you have evidence for. Plan to leave larger upgrades for later.
+    Find dependencies that are outdated, deprecated or unused. Only the developer can learn what is newer:
+    add_dependency with a package's present major version takes its newest release and updates the lock file. Plan
+    such upgrades, keep those that the tests pass with, and leave new major versions for later.
     If nothing needs doing, change no file.
 docs:
   onlyAfterChanges: true
@@ -26,5 +27,5 @@ all:
     Do the routine maintenance
 
     Look for outdated or unused dependencies, documentation that no longer matches the code, and third-party code that
-    reaches the build unpinned. Mend what is small and safe, and plan to leave larger work for later. If nothing needs
-    doing, change no file.
+    reaches the build unpinned. The developer upgrades a package within its major version with add_dependency. Mend
+    what is small and safe, and plan to leave larger work for later. If nothing needs doing, change no file.
