@@ -3,7 +3,7 @@ import { isUnder } from '../../agent/paths';
 import { Workspace } from '../../agent/workspace';
 import { NeedsPerson, Transient } from '../../core/errors';
 import { foldersAbove } from '../../core/folders';
-import { projectEdits } from '../../core/run/artifacts';
+import { projectEdits, WITHHELD, withheldWork } from '../../core/run/artifacts';
 import { pathsBeyond } from '../../core/run/change';
 import { actionsOf, deliveriesOnBranch, RUN_TRAILER, turnsOnBranch } from '../../core/run/deliveries';
 import { branchOf, type Run, surveyOf } from '../../core/run/state';
@@ -33,7 +33,8 @@ export async function commitChange(context: ActionContext<'deliver'>): Promise<s
     : await changesOf(repository.snapshot(base.commit), run.edits, contentOf(services.store, run.tenant));
   if (head && !changes.length) return head;
 
-  const body = work.input.summary.split('\n').map(title).join('\n');
+  const isOpen = !withheldWork(run).some(({ afterFinding }) => afterFinding);
+  const body = isOpen ? work.input.summary.split('\n').map(title).join('\n') : `The summary is ${WITHHELD}.`;
   const message = `${title(titleOf(run, SUBJECT_CHARACTERS))}\n\n${body}\n\n${trailer}\n`;
   const commit = await repository.commit({ branch, parent: head ?? base.commit, create: !head, message, changes });
   if (!commit) throw new Transient(`The branch ${branch} moved while it was being written.`);
