@@ -111,7 +111,9 @@ function publicDecision<D extends Decision>(decision: D): D {
 
 function publicTurn(run: Run, turn: Turn): Turn {
   if (!turn.ending) return turn;
-  const own = turn.ending.lines.filter((line) => /^(?:Stopped by |Gate g\d+ expired|Checks: )/.test(line));
+  const own = turn.ending.lines.filter((line) =>
+    /^(?:Stopped by |Gate g\d+ expired|Checks: |Tests: \w+ new failure)/.test(line),
+  );
   const note = `What the roles concluded is ${WITHHELD}. "squad status ${run.id}" shows it.`;
   const lines = own.length < turn.ending.lines.length ? [note, ...own] : own;
   return { ...turn, ending: { ...turn.ending, lines, answer: undefined } };

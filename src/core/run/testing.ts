@@ -1,5 +1,6 @@
 import { type Hash, sha256 } from '../hash';
 import { counted } from '../text/counted';
+import { cutEnd } from '../text/cut';
 import type { ChecksResult } from './actions';
 import { projectEdits } from './artifacts';
 import { actionsOf } from './deliveries';
@@ -9,7 +10,9 @@ import type { Edits, ObservedCommand } from './work';
 
 export const NO_SANDBOX = 'No sandbox is set up. Install bubblewrap on Linux, or deploy the sandbox group on Azure.';
 
+/** A card has little room, and the pull request lists more. */
 const NAMES_SHOWN = 5;
+const NAME_CHARACTERS = 120;
 
 /** What a reader is told of each kind of test, the most pressing first. */
 export const TEST_KINDS = [
@@ -39,7 +42,10 @@ export function dependenciesOf({ added = [] }: Evidence): string[] {
 export function evidenceLines(evidence: Evidence | undefined): string[] {
   if (!evidence) return [`Tests: not tested. ${NO_SANDBOX}`];
   const named = ({ count, names }: TestList): string =>
-    names.slice(0, NAMES_SHOWN).join('; ') + (count > NAMES_SHOWN ? `; and ${count - NAMES_SHOWN} more` : '');
+    names
+      .slice(0, NAMES_SHOWN)
+      .map((name) => cutEnd(name, NAME_CHARACTERS))
+      .join('; ') + (count > NAMES_SHOWN ? `; and ${count - NAMES_SHOWN} more` : '');
   const added = dependenciesOf(evidence);
   return [
     ...verdictLines(evidence),

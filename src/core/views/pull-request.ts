@@ -8,6 +8,8 @@ import { resultOf } from '../run/stages/delegate';
 import { seriousFindings } from '../run/stages/review';
 import { currentTurn, type Dispatch, dispatchesOf, type Run, type Turn } from '../run/state';
 import { surprisesOnBranch } from '../run/surprises';
+import { evidenceOf } from '../run/testing';
+import { counted } from '../text/counted';
 import { bullets, fit, joinMd, link, type Markdown, marker, md, title } from '../text/outgoing';
 import type { SharedBody } from '../text/shared-body';
 import { noticeOf, resultLine } from './notice';
@@ -53,7 +55,11 @@ export function pullRequestAccount(run: Run, urlOf: (path: string) => string, ro
     .flatMap((work) => (work.turn === turn.number && work.stage === 'review' && resultOf(work, 'review')) || [])
     .at(-1);
   const overridden = Object.values(run.decisions).filter(({ kind }) => kind === 'Council Override');
+  const evidence = evidenceOf(run);
   const blocking = [
+    ...(evidence?.verdict === 'failed'
+      ? [`The change makes ${counted(evidence.newlyFailing.count, 'test')} fail.`]
+      : []),
     ...overridden.flatMap(({ sections }) => sections?.[0]?.items ?? []),
     ...(review ? seriousFindings(review).map(findingLine) : []),
   ];

@@ -1,0 +1,67 @@
+import { afterEach, beforeAll } from 'vitest';
+import { bubblewrap } from '../../src/adapters/sandbox/bubblewrap';
+import { changeTenant } from '../../src/service/tenant';
+import { tempFolder } from './git';
+import { finish } from './model';
+import { calling, useService } from './pulls';
+
+export const hasSandbox = (await bubblewrap({ workDir: tempFolder() })) !== undefined;
+
+export const running = (command: string) => calling('run', { command });
+export const writing = (path: string, content: string) => calling('write_file', { path, content });
+/** Several calls in one reply. */
+export const together = (...replies) => ({ calls: replies.flatMap(({ calls }) => calls) });
+
+/** A role that gives these replies in turn, and then finishes. */
+export const steps =
+  (...replies) =>
+  (call) =>
+    replies[call.step] ?? finish(call);
+
+/** A role that plays one script for each time that it is dispatched. After the last it only finishes. */
+export function dispatches(...scripts) {
+  let count = -1;
+  return (call) => {
+    if (call.step === 0) count++;
+    return (scripts[count] ?? steps())(call);
+  };
+}
+
+/** The service on real bubblewrap, with a record of all that it asks of the sandbox. */
+export function useSandboxedService(settings: Record<string, string> = {}) {
+  const world = Object.assign(useService({ SQUAD_SANDBOX: '', ...settings }), {
+    jobs: [],
+    fetches: [],
+    released: [] as string[],
+    /** Called each time that the sandbox answers "still running", which it does here after a moment. */
+    onRunning: undefined as ((job, answer) => unknown) | undefined,
+    policy: (text: string) => changeTenant(world.rig.server.services, 'acme', { policy: text }),
+    /** What the tools gave in a role's latest dispatch of at least so many replies. */
+    outputs: (role: string, replies = 0): string[] =>
+      world.rig.model.calls
+        .findLast((call) => call.role === role && call.step >= replies)
+        .messages.flatMap(({ results = [] }) => results.map(({ output }) => output)),
+    /** For each time that the service ran the tests, the paths that it laid over the base. */
+    testRuns: () =>
+      world.jobs.filter(({ collect }) => collect).map(({ edits }) => edits.map(({ path }) => path).join(' ')),
+  });
+  beforeAll(async () => {
+    const { services } = world.rig.server;
+    const port = await services.sandbox();
+    const recorded = (operation, list) => async (job) => {
+      const answer = await port[operation](world.onRunning ? { ...job, waitSeconds: 1 } : job);
+      if ('running' in answer) await world.onRunning?.(job, answer);
+      else list.push(job);
+      return answer;
+    };
+    const release = (session) => port.release(session).then(() => void world.released.push(session));
+    const watched = port && { run: recorded('run', world.jobs), fetch: recorded('fetch', world.fetches), release };
+    services.sandbox = async () => watched;
+  });
+  afterEach(async () => {
+    for (const list of [world.jobs, world.fetches, world.released]) list.length = 0;
+    world.onRunning = undefined;
+    await world.policy('');
+  });
+  return world;
+}
