@@ -52,6 +52,10 @@ export async function changeAccounts({ store }: Services, change: (all: Account[
   return changed;
 }
 
+export async function untieAccount(services: Services, tenant: string): Promise<void> {
+  await changeAccounts(services, (all) => all.filter((account) => account.tenant !== tenant));
+}
+
 /** The tenant that a login means: the one of that name, or else the one whose account is now called so. */
 export async function tenantCalled(services: Services, login: string): Promise<string> {
   const accounts = await knownAccounts(services);

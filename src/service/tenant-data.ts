@@ -2,7 +2,7 @@ import { BadInput } from '../core/errors';
 import { isLive, leaseKey } from './leases';
 import { forgetCaches } from './per-store';
 import { type Row, withPrefix } from './ports/store';
-import { ADDED_TENANTS, changeAccounts, TENANTS_FRESH_MS } from './served';
+import { ADDED_TENANTS, TENANTS_FRESH_MS, untieAccount } from './served';
 import type { Services } from './services';
 
 const PAGE = 100;
@@ -63,7 +63,7 @@ export async function deleteTenant(services: Services, tenant: string): Promise<
     await store.deleteBlob(key);
     deleted.blobs++;
   }
-  await changeAccounts(services, (all) => all.filter((account) => account.tenant !== tenant));
+  await untieAccount(services, tenant);
   forgetCaches(store);
   return deleted;
 }

@@ -30,6 +30,8 @@ const ROUTE_CASES: Record<string, () => [status: number, path: string, body?: ob
   showGovernanceReport: () => [403, '/reports/governance?tenant=globex'],
   writeDocument: () => [403, '/documents', START],
   showDocument: () => [404, `/documents/${theirDocument}`],
+  listDeliveries: () => [403, '/deliveries?tenant=globex'],
+  replayDelivery: () => [403, `/deliveries/${'0'.repeat(24)}/replay`, { tenant: 'globex' }],
   showUsage: () => [403, '/usage?tenant=globex'],
 };
 

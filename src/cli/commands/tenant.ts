@@ -3,7 +3,7 @@ import { buffer } from 'node:stream/consumers';
 import { BadInput, messageOf } from '../../core/errors';
 import { decodeText } from '../../core/text/decode';
 import { replacePolicy } from '../../service/replace-policy';
-import { servedTenants } from '../../service/served';
+import { servedTenants, tenantCalled } from '../../service/served';
 import { LOCAL_TENANT, type Services } from '../../service/services';
 import { changeTenant, tenantSettings } from '../../service/tenant';
 import { agrees } from '../agrees';
@@ -19,7 +19,7 @@ export function tenantKey(typed: string): string {
 
 /** The tenant that an operator means. A slip is refused, or a policy would be stored where nothing reads it. */
 export async function namedTenant(services: Services, typed: string): Promise<string> {
-  const [tenant, tenants] = [tenantKey(typed), await servedTenants(services)];
+  const [tenant, tenants] = [await tenantCalled(services, tenantKey(typed)), await servedTenants(services)];
   if (tenant === LOCAL_TENANT || tenants.includes(tenant)) return tenant;
   throw new BadInput(
     `${JSON.stringify(typed.slice(0, 40))} is not a tenant. Name one of ${[...tenants, LOCAL].join(', ')}, or run "squad tenant add".`,

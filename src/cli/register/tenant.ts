@@ -2,6 +2,8 @@ import type { Command } from 'commander';
 
 const commands = (): Promise<typeof import('../commands/tenant')> => import('../commands/tenant');
 const data = (): Promise<typeof import('../commands/tenant-data')> => import('../commands/tenant-data');
+const inbox = (): Promise<typeof import('../commands/tenant-inbox')> => import('../commands/tenant-inbox');
+const names = (): Promise<typeof import('../commands/tenant-names')> => import('../commands/tenant-names');
 
 export function registerTenant(program: Command): void {
   const tenant = program.command('tenant').description('manage tenants ("local" names this machine\'s repositories)');
@@ -29,6 +31,25 @@ export function registerTenant(program: Command): void {
     .option('--policy <file>', 'its policy')
     .option('--yes', 'store the policy even if it allows more than the stored one')
     .action(async (account, options) => (await data()).add(account, options));
+  tenant
+    .command('inbox <account>')
+    .description('list the events that could not be handled')
+    .option('--json', 'print one JSON value')
+    .action(async (account, options) => (await inbox()).showInbox(account, options));
+  tenant
+    .command('replay <account> [ids...]')
+    .description('handle kept events again')
+    .option('--all', 'all of them')
+    .action(async (account, ids, options) => (await inbox()).replay(account, ids, options));
+  tenant
+    .command('names <account>')
+    .description('list the repositories and logins whose names have changed hands')
+    .action(async (account) => (await names()).showNames(account));
+  tenant
+    .command('accept <account> [repository|@login]')
+    .description('let a name in the policy mean whoever has it now')
+    .option('--new-account', 'tie the tenant to the account that has its login now')
+    .action(async (account, name, options) => (await names()).accept(account, name, options));
   tenant
     .command('export <account>')
     .description('write all that is stored for a tenant, as JSON lines')
