@@ -77,7 +77,9 @@ export async function announce(services: Services, run: Run): Promise<void> {
   });
 
   if (changed) return;
-  const gone = errors.find((error) => error instanceof ThreadGone);
+  const gone = errors
+    .filter((error) => error instanceof ThreadGone)
+    .find(({ thread }) => !run.goneThreads?.includes(thread));
   if (
     gone ||
     (await restsAfter(

@@ -6,6 +6,7 @@ import { changeTenant } from '../../src/service/tenant';
 import { usageOf } from '../../src/service/usage';
 import { squad } from '../support/cli';
 import { removeTempFolders } from '../support/git';
+import { everythingIn } from '../support/github-repo';
 import { finishing } from '../support/model';
 import { pushed, startWatch, type WatchRig } from '../support/watch';
 
@@ -40,15 +41,6 @@ async function labelled(name = 'shop', { title = SECRET, files = {}, by = undefi
     ending: async () => currentTurn(await run()).ending,
     lastWord: async () => (await repo.comments(1)).at(-1).body,
   };
-}
-
-/** All that people can read in a repository. */
-async function everythingIn(repo) {
-  const branches = (await repo.api('GET', '/branches')).map(({ name }) => repo.files(name));
-  const threads = [...(await repo.issues()), ...(await repo.pullRequests())];
-  return JSON.stringify(
-    await Promise.all([threads, ...branches, ...threads.map(({ number }) => repo.comments(number))]),
-  );
 }
 
 describe('a repository', () => {
@@ -101,6 +93,7 @@ describe('a repository', () => {
     const { repo, say, run } = await labelled();
     await repo.rename('vault');
     const gatesOfNext = async () => {
+      rig.clock.advance(MINUTE);
       await rig.deliver(await repo.label(await repo.createIssue({ title: 'Add a footer' }), 'squad/auto'));
       return (await run()).survey.policy.gates;
     };
@@ -155,12 +148,16 @@ describe('a repository', () => {
     expect((await ending()).lines).toEqual([expect.stringMatching(/90 days without access/)]);
   });
 
-  test("that is made public while a run waits is not shown the security role's finding", async () => {
-    const { repo, say, gate } = await labelled('shop', { title: 'Fix the login form' });
+  test('that is made public while a run waits keeps back what roles wrote with private systems in reach', async () => {
+    await setPolicy(
+      `${GATED}trackers: [{ kind: jira, url: "https://acme.atlassian.net", projects: [SHOP], token: JIRA }]`,
+    );
+    overrides = { developer: { report: 'As the private ticket says.' } };
+    const { repo, say, gate } = await labelled();
     await repo.api('PATCH', '', { private: false });
     await say('/approve');
-    expect((await rig.runs(repo))[0].survey.base.isPublic).toBe(true);
-    expect(await gate()).toBeUndefined();
+    expect([await gate(), await repo.pullRequests()]).toEqual(['impactful-action', []]);
+    expect(await everythingIn(repo)).not.toContain('private ticket');
   });
 
   test('that is made public while the security role works is not shown its finding', async () => {
@@ -176,7 +173,7 @@ describe('a repository', () => {
     await rig.deliver(await repo.comment(issue, '/squad profile=security review the security of the login form'));
     expect(roles()).toContain('security');
     expect(await everythingIn(repo)).toMatch(/withheld/i);
-    expect(await everythingIn(repo)).not.toMatch(/under the mat/i);
+    expect((await everythingIn(repo)).match(/.{0,200}under the mat/gi)).toBeNull();
   });
 
   test('whose default branch is renamed gets its pull request against the new name, on the same approval', async () => {
@@ -235,7 +232,7 @@ describe('an issue', () => {
 
   test('that held a gate and is deleted is opened again', async () => {
     const repo = await rig.github.createRepo('shop', { 'README.md': '# Shop\n' });
-    expect((await squad(['dispatch', 'acme/SHOP', 'Implement a footer'], rig.env)).stderr).toBe('');
+    expect((await squad(['dispatch', 'acme/shop', 'Implement a footer'], rig.env)).stderr).toBe('');
     rig.clock.advance(Date.now() - Date.parse(rig.clock.now()));
     await rig.tick(2 * MINUTE);
     const gone = await repo.removeIssue(1);
@@ -298,6 +295,7 @@ describe('an account', () => {
     for (const { services } of rig.instances) services.tenants = [listed];
     await say('/approve');
     expect((await ending()).status).toBe('done');
+    rig.clock.advance(MINUTE);
     await rig.deliver(await repo.label(await repo.createIssue({ title: 'Add a footer' }), 'squad/auto'));
     expect(openGate((await rig.runs(repo))[0]).kind).toBe('plan');
     expect((await cli('names', 'acme-corp')).stdout).toMatch(/^The account is now called acme-corp\./);

@@ -244,3 +244,12 @@ export async function createRepo(emulator: Emulator, extras: Extras, name: strin
     },
   };
 }
+
+/** All that people can read in a repository. */
+export async function everythingIn(repo: TestRepo) {
+  const branches = (await repo.api('GET', '/branches')).map(({ name }) => repo.files(name));
+  const threads = [...(await repo.issues()), ...(await repo.pullRequests())];
+  return JSON.stringify(
+    await Promise.all([threads, ...branches, ...threads.map(({ number }) => repo.comments(number))]),
+  );
+}

@@ -75,6 +75,21 @@ export function withheldWork(run: Run): Dispatch[] {
   );
 }
 
+/**
+ * A run's work once its repository has been made public. Its stages have quoted every role freely, so all of the turn
+ * from the first sensitive role on is withheld; or all of it, if its roles could read private systems.
+ */
+export function keptBack(run: Run, heldGrants: boolean): Run['work'] {
+  const own = dispatchesOf(run).filter(({ turn }) => turn === run.turns.length);
+  const first = own.findIndex(({ order }) => heldGrants || SENSITIVE_ROLES.includes(order.member.role));
+  const marked = (first < 0 ? [] : own.slice(first)).map((work): Dispatch => {
+    const decisions = Object.values(run.decisions).filter(({ at }) => at < work.startedAt).length;
+    const gates = run.gates.filter(({ openedAt }) => openedAt < work.startedAt).length;
+    return { ...work, afterFinding: { decisions, gates } };
+  });
+  return { ...run.work, ...Object.fromEntries(marked.map((work) => [work.id, work])) };
+}
+
 /** The files on the ledger branch that those dispatches wrote. */
 export function withheldPaths(run: Run): Set<string> {
   const paths = withheldWork(run).flatMap(({ artifact, wrote }) => [artifact, ...wrote]);

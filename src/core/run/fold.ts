@@ -3,7 +3,7 @@ import { followingMoves } from '../federation/moves';
 import { TRACKING } from '../roster/roles';
 import { aboutOldGate } from '../stored/old-gates';
 import type { Delivery, Survey } from './actions';
-import { leavesFile } from './artifacts';
+import { keptBack, leavesFile } from './artifacts';
 import type { RunEvent } from './events';
 import { foldWork } from './fold-work';
 import type { Gate } from './gates';
@@ -176,13 +176,7 @@ function foldWhereabouts(run: Run, event: RunEvent): Partial<Run> {
       isPublic: run.survey.base.isPublic || madePublic !== undefined,
     },
   };
-  if (!madePublic?.heldGrants) return { repo, away, survey };
-  // Any of these roles may have read a private system, so their words are kept back as a finding's are.
-  const work = Object.entries(run.work).map(([id, each]) => [
-    id,
-    each.kind === 'dispatch' ? { ...each, afterFinding: true } : each,
-  ]);
-  return { repo, away, survey, work: Object.fromEntries(work) };
+  return { repo, away, survey, work: madePublic ? keptBack(run, madePublic.heldGrants) : run.work };
 }
 
 function withTurn(run: Run, change: Partial<Turn>): Partial<Run> {

@@ -60,7 +60,8 @@ export function approvalIssueChannel(store: Store, forge: Forge, run: Run): Chan
     name: 'github',
     showsProgress: false,
     async announce(notice, before) {
-      const memory = run.goneThreads?.includes(Number(before.issue)) ? {} : await closeIfDecided(before);
+      const hasIssue = before.issue && !run.goneThreads?.includes(Number(before.issue));
+      const memory = hasIssue ? await closeIfDecided(before) : {};
       const gate = openGate(run);
       if (!gate || !channelsFor(run, gate).includes('github-issue')) return memory;
       const reminders = String(gate.reminders);
