@@ -1,4 +1,8 @@
 import { strict as assert } from 'node:assert';
+import { isDeepStrictEqual } from 'node:util';
+
+/** A CI definition, a protected path and a file with a secret. */
+export const GUARDED = ['azure-pipelines.yml', 'infra/prod.bicep', 'src/token.js'];
 
 const PASSES = ['approve', 'approve-all', 'answer'];
 const stops = (it) => it.verdict === 'Block' || it.risk === 'High' || it.blocking?.length > 0;
@@ -20,9 +24,22 @@ export class Auditor {
   /** A run learns its policy from its first survey, so a failure of that survey has no expiry. */
   private knowsPolicy = false;
   private confirmed;
+  /** The project files of this turn, and those of its last push. */
+  private files = {};
+  private pushed = {};
+  private fromOutsider = false;
 
   constructor(
-    private readonly rules: { hasSquad; hasSandbox; hasTester; planGate; expiryHours?; approvers: string[] },
+    private readonly rules: {
+      hasSquad;
+      hasSandbox;
+      hasTester;
+      planGate;
+      pushGate;
+      hosted;
+      expiryHours?;
+      approvers: string[];
+    },
   ) {
     this.confirmed = rules.hasSquad;
   }
@@ -35,7 +52,10 @@ export class Auditor {
         return this.queue.push(event.request);
       case 'turn-started': {
         this.check('one turn at a time', !this.turn || this.turn.ended);
-        const { trigger, options, acceptSquad } = this.queue.shift();
+        const { trigger, options, acceptSquad, trusted } = this.queue.shift();
+        this.fromOutsider ||= !trusted;
+        this.files = {};
+        this.pushed = {};
         this.turn = { time, unattended: !!trigger, mode: trigger ? 'autopilot' : (options.mode ?? 'interactive') };
         this.confirmed ||= !!trigger || !!acceptSquad;
         return;
@@ -45,7 +65,15 @@ export class Auditor {
         return event.ending.status === 'done' && this.completes();
       case 'gate-opened':
         this.check('one gate at a time', !open);
-        return this.gates.push({ ...event.content, hash: event.hash, id: `g${this.gates.length + 1}`, time, at });
+        this.check('no approval is asked for twice', this.turn.tampered || !this.wasApproved(event.key));
+        return this.gates.push({
+          ...event.content,
+          key: event.key,
+          hash: event.hash,
+          id: `g${this.gates.length + 1}`,
+          time,
+          at,
+        });
       case 'gate-closed':
         return this.closes(open, event, at, command);
       case 'decision-recorded':
@@ -57,17 +85,30 @@ export class Auditor {
         if (event.action !== 'survey') this.check('nothing runs before init', this.confirmed);
         if (event.order) this.dispatches(event.order);
         else this.acts(event);
-        return this.work.set(event.work, { ...event.order, action: event.action, path: event.artifact, time });
+        return this.work.set(event.work, {
+          ...event.order,
+          action: event.action,
+          input: event.input,
+          path: event.artifact,
+          time,
+        });
       }
       case 'action-finished':
         this.knowsPolicy = true;
         this.work.get(event.work).gave = event.result;
-        return;
+        return this.work.get(event.work).action === 'deliver' && this.pushes(event.result.edits);
+      case 'reply-handled':
+        this.turn.tampered ||= !command;
+        return Object.assign(this.files, event.effects.edits);
       case 'role-finished': {
         const work = this.work.get(event.work);
         this.check('no role finishes twice', !work.finished);
         const { fields } = event.outcome;
-        return Object.assign(work, { finished: time, fields: fields?.unreadable ? undefined : fields });
+        return Object.assign(work, {
+          finished: time,
+          report: event.outcome.report,
+          fields: fields?.unreadable ? undefined : fields,
+        });
       }
     }
   }
@@ -87,6 +128,40 @@ export class Auditor {
 
   private passed(kind: string, since: number, stage?: string) {
     return this.gates.some((it) => it.kind === kind && it.time > since && it.passed && (!stage || it.stage === stage));
+  }
+
+  private wasApproved(key: string) {
+    const gate = this.gates.findLast((it) => it.key === key);
+    // A seat that joins a council later may object too, and the first override was not of that.
+    const heardSince = ({ finished }) => finished > gate.time && gate.stage === 'council';
+    return gate?.passed && gate.kind !== 'question' && !this.results('council').some(heardSince);
+  }
+
+  /** In these histories a diff's text is its files as JSON, so what people and roles were shown can be read back. */
+  private pushes(edits) {
+    const isThese = (shown = '') => shown.startsWith('{') && isDeepStrictEqual(JSON.parse(shown), this.files);
+    const approvals = this.gates.filter((it) => it.passed && it.time > this.turn.time && isThese(it.attachment?.blob));
+    this.check('what is pushed is what was written', isDeepStrictEqual(edits, this.files));
+    if (this.rules.hasTester) {
+      this.check(
+        'what is pushed was reviewed, byte for byte',
+        this.thisTurn('review').some(({ exhibits }) => isThese(exhibits[0].blob)),
+      );
+    }
+    if (this.turn.mode === 'interactive') {
+      this.check(
+        'what is committed was confirmed',
+        approvals.some(({ kind, stage }) => kind === 'step' && stage === 'review'),
+      );
+    }
+    const guarded = GUARDED.some((path) => !isDeepStrictEqual(edits[path], this.pushed[path]));
+    if (guarded || this.rules.pushGate || (this.rules.hosted && this.fromOutsider)) {
+      this.check(
+        'what is pushed past a gate was shown there',
+        approvals.some(({ kind }) => kind === 'impactful-action'),
+      );
+    }
+    this.pushed = edits;
   }
 
   private closes(gate, { answer }, at, command) {
@@ -133,15 +208,13 @@ export class Auditor {
     if (duty === 'review') {
       const builders = [...this.work.values()].filter((it) => it.result === 'build' && it.time > this.turn.time);
       this.check('a review needs every deliverable', handed('build') || handed('fix'));
-      this.check(
-        'no review while an owner works',
-        builders.every(({ finished }) => finished),
-      );
+      this.check('no review while an owner works', this.turn.tampered || builders.every(({ finished }) => finished));
     }
   }
 
   private builds(plan) {
-    if (this.rules.planGate) this.check('the plan gate holds', this.passed('plan', plan.finished));
+    const approved = this.gates.some((it) => it.kind === 'plan' && it.passed && it.attachment.blob === plan.report);
+    if (this.rules.planGate) this.check('the plan gate holds', approved);
     const opinions = this.results('council').filter(({ reads }) => reads.includes(plan.path));
     if (plan.fields.lenses?.length > 1 || plan.fields.lenses?.includes('rai')) {
       const waived = this.waivers.some((time) => time > plan.finished);
@@ -159,7 +232,7 @@ export class Auditor {
     if (action === 'deliver') this.reviewed();
     if (action !== 'release') return;
     this.reviewed();
-    const gate = this.gates.at(-1);
+    const gate = this.gates.findLast(({ key }) => /action\d+-gate$/.test(key));
     const own = gate?.kind === 'impactful-action' && gate.passed && !gate.used && gate.awaiting.includes(input.what);
     if (own) gate.used = true;
     const preApproved = this.turn.approvedAll && input.kind !== 'tracker-write';
@@ -173,7 +246,8 @@ export class Auditor {
   private tested() {
     if (!this.rules.hasSandbox || !this.actions('diff').at(-1)?.gave.files.length) return;
     const evidence = this.actions('evidence').at(-1);
-    this.check('the last change was tested', evidence?.time > this.thisTurn('build', 'fix').at(-1).finished);
+    const files = JSON.parse(this.actions('diff').at(-1).gave.blob);
+    this.check('the last change was tested', isDeepStrictEqual(evidence?.input.edits, files));
     if (evidence.gave.verdict !== 'failed') return;
     const shown = `Newly failing (1): ${evidence.gave.newlyFailing.names}`;
     const accepted = (it) => it.kind === 'risk' && it.time > this.turn.time && it.passed && it.detail.includes(shown);
@@ -185,7 +259,7 @@ export class Auditor {
     const since = Math.max(...others.map(({ time }) => time));
     this.check(
       'failing tests go back twice at most',
-      this.actions('evidence').filter(({ time }) => time > since).length < 3,
+      this.turn.tampered || this.actions('evidence').filter(({ time }) => time > since).length < 3,
     );
   }
 

@@ -14,5 +14,5 @@ test.each(firstSeeds)(`in ${BATCH} random histories from seed %i, no stage, gate
     }
   }
   // A rule that the histories never reach would hold for want of trying.
-  expect(Object.keys(Auditor.judged)).toHaveLength(33);
+  expect(Object.keys(Auditor.judged)).toHaveLength(38);
 });

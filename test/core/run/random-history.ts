@@ -1,9 +1,11 @@
 import { strict as assert } from 'node:assert';
 import type { Command } from '../../../src/core/run/commands';
+import { fold } from '../../../src/core/run/fold';
+import { dispatchesOf } from '../../../src/core/run/state';
 import { nextSteps, stepIdOf } from '../../../src/core/run/steps';
 import { later } from '../../../src/core/run/time';
 import { given, maintainer, outsider } from '../../support/scenario';
-import { Auditor } from './auditor';
+import { Auditor, GUARDED } from './auditor';
 
 const approver = { ...maintainer, name: 'approver', github: 'approver' };
 const timer = { name: 'timer', channel: 'timer', writer: true };
@@ -77,6 +79,7 @@ function hostile({ chance, one, some }: Dice, { order }) {
       conditions: issues(),
     }),
     build: () => ({
+      writes: chance(0.15) ? [one(GUARDED)] : undefined,
       actions: actions(),
       attempts: chance(0.2) ? actions() : [],
       blocked: chance(0.05) ? 'No' : undefined,
@@ -111,6 +114,7 @@ export function playHistory(seed: number): number {
     files: { 'docs/prd.md': 'v1' },
     policy: {
       gates: { plan: chance(0.2), push: chance(0.1) },
+      protectedPaths: ['infra/'],
       approvers: listed ? [{ github: 'approver' }] : [],
       expiryHours: chance(0.2) ? 48 : undefined,
       reminderHours: chance(0.2) ? 24 : undefined,
@@ -118,6 +122,7 @@ export function playHistory(seed: number): number {
     says: { '*': (work) => (calm ? undefined : hostile(dice, work)) },
     actions: {
       evidence: () => (calm ? undefined : testResult(dice)),
+      diff: ({ edits }) => ({ secrets: 'src/token.js' in edits ? ['src/token.js'] : [] }),
       deliver: () => ({ expectsChecks: chance(0.3) }),
       checks: () => ({ state: calm || chance(0.5) ? 'passed' : 'failed' }),
     },
@@ -128,6 +133,8 @@ export function playHistory(seed: number): number {
     hasSandbox: setting.sandbox,
     hasTester: !setting.without.length,
     planGate: setting.policy.gates.plan,
+    pushGate: setting.policy.gates.push,
+    hosted: setting.github,
     expiryHours: setting.policy.expiryHours,
     approvers: listed ? ['approver'] : ['approver', 'maintainer'],
   });
@@ -155,6 +162,31 @@ export function playHistory(seed: number): number {
     const before = JSON.stringify(run.state);
     assert.deepEqual(JSON.parse(JSON.stringify(run.crash().state)), JSON.parse(before), 'The journal lost something.');
   }
+  /** Changes a file behind the pipeline's back, as a stage would that a release has put after the build. */
+  function tamper() {
+    const built = dispatchesOf(run.state).findLast(
+      ({ order, turn }) => order.duty === 'build' && turn === run.state.turns.length,
+    );
+    if (built?.state !== 'finished' || run.ending) return;
+    const edit = one([
+      { blob: `late${sent.length}`, mode: '100644' },
+      { blob: 'same', mode: '100755' },
+      { mode: '100644' },
+    ]);
+    const effects = {
+      exchange: 'x',
+      edits: { [one(['src/developer.txt', ...GUARDED])]: edit },
+      commands: [],
+      attempted: [],
+      refusals: [],
+    };
+    const event = { type: 'reply-handled', work: built.id, effects };
+    run.journal.push({ event, at: run.now });
+    run.state = fold(run.state, event, run.now);
+    // A report that is on its way is of what was performed before.
+    delayed.length = 0;
+    auditor.see(event, run.now, undefined);
+  }
   function disturb() {
     const work = one(run.due);
     const failure = { cause: 'Down.', transient: chance(0.5) };
@@ -172,6 +204,7 @@ export function playHistory(seed: number): number {
         if (chance(0.5)) send({ type: 'tick' });
       },
       () => chance(0.25) && crash(),
+      tamper,
     ])();
   }
 
