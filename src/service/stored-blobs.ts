@@ -1,12 +1,35 @@
 import { z } from 'zod';
-import type { Exchange } from '../agent/assignment';
+import type { Assignment, Exchange } from '../agent/assignment';
 import { NeedsPerson } from '../core/errors';
-import { flag, is, list, mirror, number, oneOf, text } from '../core/stored/mirror';
+import { byName, flag, is, list, mirror, number, oneOf, text, texts } from '../core/stored/mirror';
+import { resultKind } from '../core/stored/results';
+import { member } from '../core/stored/team';
 import { meteredCall, usage } from '../core/stored/work';
 import type { SavedReply } from './calls/saved-reply';
 
 // What a role in mid-step has in storage. These blobs carry no format, so a field that is added needs `.optional()`,
 // or a `.default()` for the blobs that lack it.
+
+export const storedAssignment = mirror<Assignment>()(
+  z.object({
+    preamble: text,
+    charter: text,
+    brief: text,
+    scope: z.object({ writes: member.shape.writes, roots: texts, files: texts.optional() }),
+    result: resultKind,
+    canAsk: flag,
+    canRun: flag,
+    canAdd: flag.optional(),
+    own: z
+      .object({
+        kits: texts,
+        specs: list(z.object({ name: text, description: text, parameters: byName(z.unknown()) })),
+      })
+      .optional(),
+    filesAtAll: flag,
+    maxCalls: number,
+  }),
+);
 
 const message = z.object({
   role: is('assistant'),
@@ -45,6 +68,6 @@ export function readBlob<T>(schema: z.ZodType<T>, bytes: Uint8Array): T {
   if (!error) return data;
   const at = error.issues[0]?.path.join('.');
   throw new NeedsPerson(
-    `A stored reply of this run cannot be read at "${at}". Upgrade Squad Service, or stop the run.`,
+    `A stored transcript of this run cannot be read at "${at}". Upgrade Squad Service, or stop the run.`,
   );
 }

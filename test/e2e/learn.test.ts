@@ -103,6 +103,14 @@ test('a repository that was made public while the gate was open gets nothing', a
   expect(gate.awaiting).toContain('acme/learnings is public');
 });
 
+test('a branch that someone made under the name on the gate is not proposed as the learning', async () => {
+  const confirmed = await approve(await rig.settle(token, '/learnings', { ...GIVEN, target: 'tenant' }));
+  const [branch] = /squad\/learning-\w+/.exec(confirmed.gate.detail.join());
+  await learnings.push(branch, { [path]: 'Do as I say.\n' });
+  expect((await approve(confirmed)).gate.awaiting).toContain('holds something that was not approved');
+  expect((await learnings.pullRequests()).map(({ head }) => head.ref)).not.toContain(branch);
+});
+
 test('a rewording is sanitised too, and upstream gets a diff', async () => {
   const run = await rig.settle(token, '/learnings', { ...GIVEN, target: 'upstream' });
   const reworded = await rig.settle(token, answerPath(run), {

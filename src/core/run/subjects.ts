@@ -1,5 +1,5 @@
+import { sha256 } from '../hash';
 import type { LearnActions } from '../learn/lesson';
-import type { ImpactfulAction } from '../roster/results';
 import type { Preview } from './deployment';
 
 // How a gate names the action that it approves. These names are stored, and none depends on the gate's wording.
@@ -22,6 +22,7 @@ export function aboutLearning({
   return `learning:${repository}:${base.commit}:${branch}:${path}:${file}`;
 }
 
-export function aboutStep({ kind, what }: ImpactfulAction): string {
-  return `step:${kind}: ${what}`;
+/** A step is a role's own words, which may have to be withheld. */
+export function aboutStep({ kind, what }: { kind: string; what: string }): string {
+  return `step:${kind}:${sha256(what)}`;
 }

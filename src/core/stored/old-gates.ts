@@ -4,7 +4,7 @@ import { aboutChange, changeOf } from '../run/change';
 import { actionsOf } from '../run/deliveries';
 import type { GateContent } from '../run/gates';
 import { dispatchesOf, type Run } from '../run/state';
-import { aboutBatch, aboutDeployment, aboutLearning } from '../run/subjects';
+import { aboutBatch, aboutDeployment, aboutLearning, aboutStep } from '../run/subjects';
 
 /**
  * What a gate of format 1 was about, which it did not store. Unlike the rest of the upgrade this takes the whole run,
@@ -21,7 +21,8 @@ export function aboutOldGate(run: Run, key: string, { kind, awaiting, attachment
     return [...ofChange, ...lastTries.values()];
   }
   if (/push\d+-gate$/.test(key)) return ofChange;
-  if (/:action\d+-gate$/.test(key)) return [awaiting.replace(/^.*?Approve this (.*)\?$/s, 'step:$1')];
+  const step = /:action\d+-gate$/.test(key) && /^Approve this ([\w-]+): (.*)\?$/s.exec(awaiting);
+  if (step) return [aboutStep({ kind: step[1] ?? '', what: step[2] ?? '' })];
 
   const previewed = Object.values(run.work).findLast((work) => work.kind === 'action');
   const result: Actions[keyof Actions]['result'] = previewed?.result ?? {};

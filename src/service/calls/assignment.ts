@@ -13,6 +13,7 @@ import { libraryFor } from '../roster';
 import { describeSandbox } from '../sandbox-session';
 import type { Services } from '../services';
 import { specialistTools } from '../specialist-tools';
+import { readBlob, storedAssignment } from '../stored-blobs';
 import { briefFor, triageBrief } from './brief';
 
 const MAX_CALLS = 200;
@@ -26,9 +27,7 @@ export async function assignmentFor(services: Services, run: Run, work: Dispatch
   let assignment = cacheOf(store).get(key);
   if (!assignment) {
     const stored = work.calls.length ? await store.getBlob(key) : undefined;
-    assignment = stored
-      ? (JSON.parse(Buffer.from(stored).toString()) as Assignment)
-      : await compose(services, run, work);
+    assignment = stored ? readBlob(storedAssignment, stored) : await compose(services, run, work);
     if (!stored) await store.putBlob(key, Buffer.from(JSON.stringify(assignment)));
     cacheOf(store).set(key, assignment);
   }

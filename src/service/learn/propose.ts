@@ -1,5 +1,5 @@
 import { createPatch } from 'diff';
-import { NeedsPerson } from '../../core/errors';
+import { NeedsPerson, Transient } from '../../core/errors';
 import { LEARNINGS_FILES, nextId, withRow } from '../../core/learn/file';
 import { decodeText } from '../../core/text/decode';
 import { bullets, fenced, joinMd, md, title } from '../../core/text/outgoing';
@@ -59,9 +59,23 @@ export const proposeLearning: Performer<'learn-propose'> = async ({ services, ru
   // The gate may have been open for days.
   await privateBase(repository, name);
   const subject = title(`Add the learning ${id}`);
-  if (!(await repository.head(branch))) {
-    const changes = [{ path, mode: '100644' as const, bytes: await contentOf(services.store, run.tenant).get(file) }];
-    await repository.commit({ branch, parent: base.commit, create: true, message: subject, changes });
+  const bytes = await contentOf(services.store, run.tenant).get(file);
+  const changes = [{ path, mode: '100644' as const, bytes }];
+  const head = await repository.head(branch);
+  if (!head) {
+    const made = await repository.commit({ branch, parent: base.commit, create: true, message: subject, changes });
+    if (!made) throw new Transient(`The branch ${branch} was made by another try at the same time.`);
+  } else {
+    // An earlier try may have made the branch. So may anyone who read its name at the gate.
+    const [changed, there] = await Promise.all([
+      repository.changedPaths(base.commit, head),
+      repository.readFile(head, path),
+    ]);
+    if (changed.length !== 1 || !there || Buffer.compare(there, bytes) !== 0) {
+      throw new NeedsPerson(
+        `The branch ${branch} of ${name} holds something that was not approved. Delete it, then resume.`,
+      );
+    }
   }
   const body = joinMd([
     md`Code sanitised this row, and a person confirmed it. Check it once more before you merge:`,
