@@ -12,7 +12,6 @@ import { downloadCommit, readDownloaded } from './download';
 import { githubForge } from './forge';
 import { appInstallations } from './installations';
 import { ObjectMemory, Objects } from './objects';
-import { movedMeanwhile } from './whereabouts';
 
 export interface GitHubApp {
   installations: Installations;
@@ -36,14 +35,8 @@ export function githubApp({
       forge: githubForge(client),
 
       async base() {
-        // The default branch seldom changes, so its head is asked for while GitHub confirms which one it is.
-        const likely = await client.recent();
-        const [found, head] = await Promise.all([client.describe(), branchHead(client, likely.defaultBranch)]);
-        // Whatever the caller read meanwhile may have come from a repository that has taken the former name.
-        if (repoName(found.repo) !== repoName(likely.repo)) throw movedMeanwhile(found.repo);
-        const { defaultBranch: branch, isPublic } = found;
-        const commit = branch === likely.defaultBranch ? head : await branchHead(client, branch);
-        if (!commit) throw new BadInput(`${repoName(found.repo)} has no commits. Push its files to ${branch} first.`);
+        const { repo, defaultBranch: branch, isPublic, commit } = await client.base((name) => branchHead(client, name));
+        if (!commit) throw new BadInput(`${repoName(repo)} has no commits. Push its files to ${branch} first.`);
         return { branch, commit, isPublic };
       },
 

@@ -13,7 +13,7 @@ import type { GitHubRepo } from '../../service/ports/github-events';
 import type { Installed } from '../../service/ports/installations';
 import { Memo } from '../git/memo';
 import { brokenTransfer, callFailure, isRefusal, signInFailure, statusOf } from './failures';
-import { Whereabouts } from './whereabouts';
+import { type HeadOf, Whereabouts } from './whereabouts';
 
 const CALL_TIMEOUT_MS = 60_000;
 const DOWNLOAD_TIMEOUT_MS = 8 * MINUTE;
@@ -70,6 +70,7 @@ export interface Client {
   /** What was lately found of it. */
   recent(): Promise<RepoFacts>;
   describe(afresh?: boolean): Promise<RepoFacts>;
+  base(headOf: HeadOf): ReturnType<Whereabouts['base']>;
   request: Octokit['request'];
   paginate: PaginateInterface;
   /** The body of a GET, as it arrives. */
@@ -208,6 +209,7 @@ export function appClients({ appId, privateKey, apiUrl, beforeWrite }: AppCreden
       key,
       repo,
       recent: () => whereabouts.recent(ref),
+      base: (headOf) => whereabouts.base(ref, headOf),
       describe: (afresh) => whereabouts.find(ref, afresh),
       request: octokit.request,
       paginate: paginateRest(octokit).paginate,

@@ -11,6 +11,8 @@ const RETRY_MS = 1000;
 /** What a call by a former name can get: a redirect, or whatever the name's next holder shows a stranger. */
 const MAY_HAVE_MOVED = [301, 307, 308, 403, 404];
 
+export type HeadOf = (branch: string) => Promise<string | undefined>;
+
 /** The two questions that find a repository from its id. */
 export interface Finder {
   /** Through `repo.installation`, with a new token if `afresh`. Throws `OutOfReach` if that cannot see it. */
@@ -43,6 +45,18 @@ export class Whereabouts {
     this.known.set(keyOf(repo), entry);
     entry.facts.catch(() => this.known.get(keyOf(repo)) === entry && this.known.delete(keyOf(repo)));
     return entry.facts;
+  }
+
+  /** Asks GitHub, for the head of the default branch too. That seldom changes, so the two are asked at once. */
+  async base(repo: GitHubRepo, headOf: HeadOf): Promise<RepoFacts & { commit?: string }> {
+    const likely = await this.recent(repo);
+    const [found, head] = await Promise.all([this.find(repo), headOf(likely.defaultBranch)]);
+    // Whatever the caller read meanwhile may have come from a repository that has taken the former name.
+    if (repoName(found.repo) !== repoName(likely.repo)) throw movedMeanwhile(found.repo);
+    return {
+      ...found,
+      commit: found.defaultBranch === likely.defaultBranch ? head : await headOf(found.defaultBranch),
+    };
   }
 
   /** Makes a call where the repository is. A refusal is believed only once it is known to be this repository's. */
@@ -78,7 +92,7 @@ export class Whereabouts {
   }
 }
 
-export function movedMeanwhile(repo: GitHubRepo): Transient {
+function movedMeanwhile(repo: GitHubRepo): Transient {
   return new Transient(`The repository has just become ${repoName(repo)}. Try again.`, RETRY_MS);
 }
 

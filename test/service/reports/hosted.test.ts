@@ -26,13 +26,7 @@ beforeAll(async () => {
   await shop.say('/approve');
   const [{ number }] = await shop.repo.pullRequests();
   // The emulator cannot mark a draft ready, and so cannot merge it.
-  await noteMerge(services, 'acme', {
-    kind: 'pull-request',
-    merged: true,
-    headRef: 'squad/issue-1',
-    repo: shop.repo.ref,
-    number,
-  });
+  await noteMerge(services, 'acme', shop.repo.ref, number);
 }, 60_000);
 afterAll(async () => {
   expect(gated.rig.logs).toEqual([]);
