@@ -1,4 +1,4 @@
-import type { Feed } from '../../service/ports/sandbox';
+import type { Feed, RegistrySetting } from '../../service/ports/sandbox';
 
 /** Every box keeps its files in this folder, where scripts start. */
 export const TOP = '/squad';
@@ -25,12 +25,14 @@ export interface Access {
   anyHost?: boolean;
 }
 
+export type Limit = 'memory' | 'processes' | 'disk';
+
 /** What became of the requests that were not served, as far as the machine can tell. */
 export interface Traffic {
   refused: string[];
   unreachable: { host: string; cause: string }[];
-  /** The way out went away while the script ran, as when the service was restarted. The script is run again. */
-  interrupted?: boolean;
+  /** Set if the machine had ended the box's processes itself. */
+  passedLimit?: Limit;
 }
 
 /** Files on the service's disk. A script reads them from its standard input as a tar archive. */
@@ -56,7 +58,7 @@ export interface StepResult {
   errors: string;
 }
 
-/** The box does not exist, or no longer does. The job makes it again. */
+/** The box does not exist, or no longer does. The next job makes it again. */
 export class BoxLost extends Error {}
 
 /** `open` cannot have the image. The message is one line with the cause. */
@@ -64,7 +66,7 @@ export class ImageUnavailable extends Error {}
 
 /**
  * Makes isolated boxes and runs scripts in them, as one unprivileged user. A box's name is at most 63 letters, digits
- * and hyphens. It has bash, git, flock, setsid and GNU coreutils, findutils and tar, and an empty `TOP` and `/tmp`. Scripts
+ * and hyphens. It has bash, git, flock, setsid and GNU coreutils, findutils, grep, sed and tar, and an empty `TOP` and `/tmp`. Scripts
  * start with the toolchain's variables (`PATH`, `JAVA_HOME` and the like) and none of the service's, and pass them on.
  * What a box returns is untrusted. Any call may come from any process of the host, also twice at once.
  */
@@ -72,9 +74,14 @@ export interface Machine {
   /** Names the toolchain that such a box would have. Saved boxes serve only the same one. */
   toolchain(spec: BoxSpec): Promise<string>;
   /** What a registry's `ask` prints where the operator's settings are, or nothing. */
-  ask(command: string): Promise<string>;
+  ask(registry: RegistrySetting, spec: BoxSpec): Promise<string>;
   /** Makes the box unless it exists, from the first of the `saved` keys that there is. It has no network. */
-  open(box: string, spec: BoxSpec, saved: string[]): Promise<void>;
+  open(box: string, spec: BoxSpec, saved: string[]): Promise<{ isSealed: boolean }>;
+  /**
+   * Marks the box for good, where its scripts cannot unmark it, before a model's first command. From then on any file
+   * in it may be forged, so it is never saved or given access.
+   */
+  seal(box: string): Promise<void>;
   exec(box: string, step: Step): Promise<StepResult>;
   /**
    * Starts a script and returns. The script and what it leaves in the background outlive the call and the service's
@@ -91,4 +98,8 @@ export interface Machine {
   save(box: string, key: string): Promise<void>;
   /** Ends the box's processes and deletes it, if it exists. */
   remove(box: string): Promise<void>;
+  /** Deletes the boxes and saved boxes that are past their age. */
+  tidy(): Promise<void>;
+  /** Deletes the boxes and saved boxes of a `BoxSpec.tenant`. */
+  forget(tenant: string): Promise<void>;
 }

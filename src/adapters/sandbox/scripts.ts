@@ -1,97 +1,227 @@
+import { quote } from 'shell-quote';
+import { TOP } from './machine';
+
 /*
- * The scripts that keep a session. They run inside the sandbox, so the service never opens a path that a command
- * could have turned into a link. A session's folder holds:
+ * What a task does inside a box. All of it runs there, so the service never opens a path that a command could have
+ * turned into a link. A box holds:
  *
- *   repo/ home/  the files, and the commands' home folder
- *   ready        which commit and set-up they were made from
- *   applied      the paths laid over the base
- *   before       a listing of repo/ taken before the last command; `changed` is how it differs now
- *   lock claim   held while a script runs; which job the session is working for
+ *   work/NAME/ home/   the checkout, and the commands' home folder
+ *   files.git          tells what changed in the checkout, byte for byte, whatever a command does to `.git`
+ *   tasks/ID/          a task's script and inputs, and what it puts in `out/` for the service
+ *   installed          which commit and preparation the box was made from, and their fault
+ *   ready              the preparation for which commands may run
+ *
+ * A task's script has `$task`, its folder, and `$checkout`.
  */
 
-export const BUSY = 75;
-export const LOST = 76;
-export const TOOL_MISSING = 77;
-
+export const HOME = `${TOP}/home`;
 export const HEAD_BYTES = 4000;
 export const TAIL_BYTES = 12_000;
-export const MAX_LISTING_BYTES = 48_000_000;
-const MAX_THREADS = 2048;
-const MAX_FILE_KB = 2 * 1024 * 1024;
+export const MAX_LISTING_BYTES = 8_000_000;
 
-const PRELUDE = String.raw`
-set -eo pipefail
-export LC_ALL=C
-list() { find repo ! -type d -printf '%y %m %s %i %T@ %C@ %P\0' | sort -z; }
-open_up() { chmod -R u+rwX . || true; }
-survey() {
-  [ ! -f changed ] || return 0
-  list > after || { open_up; list > after; }
-  comm -z -3 before after | head -c ${MAX_LISTING_BYTES} > changed.part || true
-  mv changed.part changed
+/** Made by common tools, and wanted in no pull request even if the repository forgot to ignore them. */
+const ALWAYS_IGNORED = ['node_modules/', '__pycache__/', '.pytest_cache/', '.mypy_cache/', '.ruff_cache/', '.venv/'];
+
+/** One word for bash. shell-quote's own way with `!` suits only an interactive shell. */
+export function word(text: string): string {
+  return text.includes('!') ? text.split('!').map(word).join('!') : quote([text]);
 }
-exec 9> lock
+
+export const FILE_FUNCTIONS = String.raw`
+own_git() {
+  env -u HOME -u XDG_CONFIG_HOME GIT_CONFIG_NOSYSTEM=1 GIT_LITERAL_PATHSPECS=1 git -c core.protectNTFS=false "$@"
+}
+files() { own_git -C "$checkout" --git-dir=${TOP}/files.git --work-tree="$checkout" "$@"; }
+refresh() { files update-index -q --refresh > /dev/null || true; }
+untracked() { files ls-files -z --others --exclude-standard "$@"; }
+erase() { rm -rf -- "$@" 2> /dev/null || { chmod -R u+rwX -- "$@"; rm -rf -- "$@"; }; }
+
+# Prints the tree that a folder of files and its list of deletions make of another tree.
+overlaid() (
+  export GIT_INDEX_FILE=$task/index
+  files read-tree "$1"
+  files update-index -z --force-remove --stdin < "$task/$2.deleted"
+  if [ -d "$task/$2" ]; then
+    checkout=$task/$2
+    find "$checkout" ! -type d -printf '%P\0' | files update-index -z --add --replace --stdin
+  fi
+  files write-tree
+)
+
+# Makes the checkout hold a tree and the ignored files. What is already right keeps its time.
+lay() { lay_once "$1" 2> /dev/null || { chmod -R u+rwX "$checkout"; lay_once "$1"; }; }
+lay_once() (
+  rm -f ${TOP}/files.git/*.lock
+  mkdir -p "$checkout" && cd "$checkout" || exit
+  files diff-index -z --cached --name-only --no-renames --diff-filter=A "$1" > "$task/gone" || exit
+  xargs -0 -r rm -rf -- < "$task/gone" || exit
+  xargs -0 -r dirname -z -- < "$task/gone" | xargs -0 -r rmdir -p -- 2> /dev/null || true
+  files read-tree --reset "$1" || exit
+  refresh
+  # Python and others take a file of the same size and second for the same file.
+  newest=$(files diff-files -z --name-only | xargs -0 -r stat -c %Y -- 2> /dev/null | sort -n | tail -n 1) || true
+  while [ "$newest" = "$(date -d '0.02 seconds ago' +%s)" ] || [ "$newest" = "$(date +%s)" ]; do sleep 0.05; done
+  files checkout-index -a -f -u && untracked | xargs -0 -r rm -rf --
+)
+
+# As after a checkout and an edit: the commit is staged, and new files show in a diff.
+show_edits() (
+  cd "$checkout"
+  own_git read-tree --reset HEAD
+  files diff-tree -r -z --name-only --no-renames --diff-filter=A commit "$1" |
+    own_git add --force --intent-to-add --pathspec-from-file=- --pathspec-file-nul
+  own_git update-index -q --refresh
+) > /dev/null 2>&1
 `;
 
-export const WIPE = 'chmod -R u+rwX . || true; rm -rf repo home ready applied before changed setup.log';
-
-/** Takes the session, then prints what it was made from, the set-up's complaint, and what differs from the base. */
-export function claimScript(job: string, pauseSeconds: number): string {
+/** Takes the base from `incoming`. In a box that was saved for another commit, only the ignored files in `keeps` stay. */
+export function checkoutScript(branch: string, keeps: string[]): string {
   return String.raw`
-for tool in flock timeout tar find sort comm xargs grep; do
-  command -v $tool > /dev/null || { echo $tool >&2; exit ${TOOL_MISSING}; }
-done
-${PRELUDE}
-flock -n 9 || exit ${BUSY}
-[ -z "$(find . -maxdepth 1 -name claim -newermt '${pauseSeconds} seconds ago')" ] || exit ${BUSY}
-echo ${job} > claim
-[ -f ready ] && [ -f before ] && [ -d repo ] || exit 0
-survey
-cat ready; printf '\0'; tr -d '\0' < setup.log; printf '\0'; cat applied; printf '\0'; cat changed
-touch claim`;
+mkdir -p ${HOME} ${TOP}/work
+own_git init -q --bare --template= ${TOP}/files.git
+mkdir -p ${TOP}/files.git/info
+echo '* -text -ident -filter -working-tree-encoding' > ${TOP}/files.git/info/attributes
+printf '%s\n' ${ALWAYS_IGNORED.join(' ')} > ${TOP}/files.git/info/exclude
+# One pack with no compression is the quickest way to take in many files.
+base=$(
+  export GIT_INDEX_FILE=$task/base.index
+  checkout=${TOP}/incoming
+  files -c core.bigFileThreshold=1 -c pack.compression=0 add --all --force && files write-tree
+)
+if [ -f ${TOP}/files.git/index ]; then
+  erase ${TOP}/incoming "$checkout/.git"
+  lay $base
+  clean() { files clean -q -ffdx ${keeps.map((kept) => word(`--exclude=${kept}`)).join(' ')}; }
+  clean 2> /dev/null || { chmod -R u+rwX "$checkout"; clean; }
+else
+  erase "$checkout"
+  mv ${TOP}/incoming "$checkout"
+  mv "$task/base.index" ${TOP}/files.git/index
+fi
+files update-ref refs/tags/commit $base
+files update-ref refs/tags/checkout "$(overlaid $base converted)"
+cd "$checkout"
+xargs -0 -r mkdir -p -- < "$task/submodules"
+own_git init -q --template=
+mkdir -p .git/objects/info .git/hooks .git/info
+echo ${TOP}/files.git/objects > .git/objects/info/alternates
+own_git symbolic-ref HEAD ${word(`refs/heads/${branch}`)} || own_git symbolic-ref HEAD refs/heads/main
+own_git update-ref HEAD "$(own_git -c user.name=Squad -c user.email=squad@localhost commit-tree -m 'Base commit' $base)"
+`;
 }
 
-/** Runs a script only if the session still belongs to the job. */
-export function whileClaimed(job: string, script: string, isLast: boolean): string {
-  return `${PRELUDE}
-flock -w 5 9 && [ "$(cat claim)" = ${job} ] || exit ${LOST}
-trap '${isLast ? 'rm -f' : 'touch'} claim' EXIT
-${script}`;
-}
+/** The files that installs and the set-up run on. */
+export const BEFORE_INSTALL = `
+tree=$(overlaid checkout manifests)
+lay $tree
+show_edits $tree || true
+`;
 
-export const START = `${WIPE}; mkdir repo home; : > applied`;
-export const EXTRACT = 'tar -x -m --no-same-owner -C repo -f -';
-/** Until `before` is written again the session does not count as ready, so a half-done sync is never trusted. */
-export const REMOVE =
-  'rm -f before; cd repo; cat > ../stale; xargs -0 -r rm -rf -- < ../stale || { open_up; xargs -0 -r rm -rf -- < ../stale; }; cd ..';
-export const MARK_APPLIED = 'cat > applied; rm -f changed; list > before.part; mv before.part before';
-export const SURVEY = 'survey; cat changed';
-export const PACK = 'tar -c -C repo --null --no-recursion --hard-dereference --ignore-failed-read -T - -f -';
+/** What the installs changed or made is from now on where every command starts, and no command's change. */
+export const AFTER_INSTALL = String.raw`
+untracked --directory --no-empty-directory | sed -z '/\n/d; s/[][*?\\ ]/\\&/g; s,^,/,' | tr '\0' '\n' \
+  >> ${TOP}/files.git/info/exclude
+files add --update
+tree=$(files write-tree)
+# A job that has the added dependencies brings their manifests among its edits.
+[ ! -s "$task/manifests" ] || tree=$(
+  export GIT_INDEX_FILE=$task/index
+  files read-tree $tree
+  files reset -q checkout --pathspec-from-file="$task/manifests" --pathspec-file-nul
+  files write-tree
+)
+files update-ref refs/tags/installed $tree
+`;
 
-export function markReady(key: string): string {
-  return `cat > setup.log; printf ${key} > ready`;
-}
+export const BEFORE_COMMAND = `
+tree=$(overlaid installed edits)
+lay $tree
+show_edits $tree || true
+`;
 
-/** Runs the command given on standard input. Prints its exit code or `time`, then the two ends of its output. */
-export function commandScript(job: string, seconds: number, memoryMb: number): string {
+/** Lists what the command changed, and packs as much of it as the service could take. */
+export function changesScript(maxBytes: number): string {
   return String.raw`
-cat > command
-top=$PWD
+cd "$checkout"
+refresh
+files diff-files -z --name-only --diff-filter=D > "$task/out/deleted"
+{ files diff-files -z --name-only --diff-filter=d; untracked; } | sed -z 's,^,./,' > "$task/changed"
+xargs -0 -r stat --printf '%s %n\0' < "$task/changed" | head -c ${MAX_LISTING_BYTES} > "$task/out/sizes" || true
+${packing(maxBytes)} < "$task/changed" > "$task/out/changes" || true
+touch "$task/out/surveyed"
+`;
+}
+
+function packing(maxBytes: number): string {
+  return `{ tar -c --null --no-recursion --hard-dereference --ignore-failed-read -T - -f - | head -c ${maxBytes}; }`;
+}
+
+/** Packs the plain files at or under some paths. Those in the home folder are named `~/`. */
+export function collectScript(paths: string[], maxBytes: number): string {
+  if (paths.length === 0) return '';
+  const places = paths.map((path) => word(path.startsWith('~/') ? `./${path}` : `./checkout/${path}`));
+  return `
+mkdir "$task/places" && cd "$task/places"
+ln -s ${HOME} '~'
+ln -s "$checkout" checkout
+find ${places.join(' ')} -type f -print0 2> /dev/null | ${packing(maxBytes)} > "$task/out/collected" || true
+`;
+}
+
+export const BEFORE_FETCH = `
+mkdir -p ${HOME} ${TOP}/work "$task/files"
+erase "$checkout"
+cp -R "$task/files" "$checkout"
+`;
+
+export interface Surroundings {
+  variables?: Record<string, string>;
+  path?: string[];
+}
+
+function exportsOf({ variables = {}, path = [] }: Surroundings): string {
+  const atHome = (value: string): string => word(value.replace(/^~\//, `${HOME}/`));
+  const folders = path.map((folder) => (folder.startsWith('~/') ? atHome(folder) : `"$checkout"/${word(folder)}`));
+  const named = Object.entries(variables).filter(([name]) => /^[a-z_]\w*$/i.test(name));
+  return [
+    `HOME=${HOME} USER="$(id -un)" LOGNAME="$(id -un)" SHELL=/bin/bash LANG=C.UTF-8 CI=true`,
+    `PATH=${[...folders, '"$PATH"'].join(':')}`,
+    ...named.map(([name, value]) => `${name}=${atHome(value)}`),
+  ].join(' ');
+}
+
+/**
+ * Runs the task's file `command`, and leaves its exit code or `time`, and the two ends of its output. A mark tells
+ * where the output ends, since a background process may hold the pipe for good. The command is read from its file so
+ * that `pkill -f` does not find its own pattern in the shell's arguments.
+ */
+export function commandScript(seconds: number, surroundings: Surroundings): string {
+  return String.raw`
+mark=$(basename "$task")
+touch "$task/began"
 set +e
 {
   began=$SECONDS
   (
-    cd repo || exit
-    ulimit -c 0 -d ${memoryMb * 1024}; ulimit -u ${MAX_THREADS}; ulimit -f ${MAX_FILE_KB}
-    exec env -i PATH="$PATH" HOME="$top/home" LANG=C.UTF-8 CI=true NO_COLOR=1 PYTHONDONTWRITEBYTECODE=1 \
-      SQUAD_JOB=${job} timeout -s KILL ${seconds} bash -c "$(cat ../command)"
-  ) < /dev/null 2>&1 9>&- &
+    cd "$checkout" || exit
+    ulimit -S -c 0
+    unset OLDPWD
+    exec setsid timeout -s KILL ${seconds} env ${exportsOf(surroundings)} SQUAD_COMMAND=$mark \
+      "$BASH" -o pipefail -c "eval \"\$(< $task/command)\"" bash
+  ) < /dev/null 2>&1 &
   wait $!
   code=$?
-  [ $code = 137 ] && [ $((SECONDS - began)) -ge ${Math.floor(seconds)} ] && code=time
-  echo $code > code
-  kill -KILL -- -$!
-  for left in $(grep -lsxz SQUAD_JOB=${job} /proc/[0-9]*/environ | cut -d/ -f3); do kill -KILL $left; done
-} 2> /dev/null | { head -c ${HEAD_BYTES} > first; tail -c ${TAIL_BYTES + 1} > last; }
-cat code first last`;
+  if [ $code = 137 ] && [ $((SECONDS - began)) -ge ${seconds} ]; then
+    code=time
+    kill -KILL $(grep -lsxz SQUAD_COMMAND=$mark /proc/[0-9]*/environ | cut -d/ -f3)
+  fi
+  echo $code > "$task/out/code"
+  echo "end of $mark"
+} 2> /dev/null 8>&- 9>&- | {
+  LC_ALL=C sed "/end of $mark\$/{s///;q}" | { head -c ${HEAD_BYTES} > "$task/out/first"; tail -c ${TAIL_BYTES + 2} > "$task/out/last"; }
+  exec 7<&0
+  cat <&7 > /dev/null 2>&1 &
+} 8>&- 9>&-
+set -e
+`;
 }

@@ -1,36 +1,183 @@
-import { setTimeout } from 'node:timers/promises';
+import { randomUUID } from 'node:crypto';
 import { Transient } from '../../core/errors';
 import { sha256 } from '../../core/hash';
-import type { Sandbox, SandboxJob, SandboxOutcome } from '../../service/ports/sandbox';
-import { Job, SessionBusy } from './job';
-import { treeOf } from './listing';
-import { type Machine, SessionLost } from './step-machine';
+import type {
+  FetchJob,
+  FetchOutcome,
+  PreparationFault,
+  Sandbox,
+  SandboxJob,
+  SandboxOutcome,
+  StillRunning,
+} from '../../service/ports/sandbox';
+import { Checkout } from './checkout';
+import { missingPrograms, runFetch, STOPPED } from './fetching';
+import { BoxLost, ImageUnavailable, type Machine } from './machine';
+import { type Boxes, fetchDigest, installedIn, keyOf, MAX_RECORD_BYTES, Preparer, Unusable } from './prepare';
+import {
+  changesIn,
+  collectedIn,
+  endingOf,
+  MAX_COLLECTED_BYTES,
+  MAX_PACKED_BYTES,
+  type TaskResult,
+  textIn,
+} from './read-back';
+import { BEFORE_COMMAND, changesScript, collectScript, commandScript } from './scripts';
+import { Box, cannotKeepFiles, folderOf, type Stopped, type Task, taskId, textFile, Unfinished } from './tasks';
 
-const MAX_RESTARTS = 2;
-const MAX_WAIT_MS = 240_000;
+const NOT_RUN = 127;
+const KILLED = 137;
 
 /** Session ids can hold any character and can name a repository, so only their hash leaves the service. */
-const nameOf = (session: string): string => sha256(session).slice(0, 40);
+function namesOf(session: string): [work: string, fetch: string] {
+  const name = sha256(session).slice(0, 40);
+  return [name, `${name}-fetch`];
+}
 
-/** A sandbox on any machine. Jobs of one session take turns, whichever process they come from. */
-export function sandboxOn(machine: Machine): Sandbox {
-  async function run(job: SandboxJob): Promise<SandboxOutcome> {
-    const tree = await treeOf(job.base, job.edits);
-    const deadline = Date.now() + MAX_WAIT_MS;
-    for (let restarts = 0; ; ) {
-      try {
-        return await new Job(machine, nameOf(job.session), job, tree).run();
-      } catch (error) {
-        if (error instanceof SessionBusy) {
-          if (Date.now() > deadline) throw new Transient('The sandbox session is busy with another command.');
-          await setTimeout(machine.pauseSeconds * 100);
-        } else if (!(error instanceof SessionLost)) throw error;
-        else if (++restarts > MAX_RESTARTS) {
-          throw new Transient("The sandbox session keeps being reset. Check the pool's lifetime and memory.");
-        }
-      }
-    }
+function boxesFor(machine: Machine, job: SandboxJob | FetchJob): Boxes {
+  const { image, programs = [], optionalPrograms = [] } = job.preparation ?? {};
+  const deadline = Date.now() + (job.waitSeconds ?? Number.POSITIVE_INFINITY) * 1000;
+  // Tests and lockfiles can hold the name of the folder, which in CI is the repository's.
+  const folder = /\w[\w.-]{0,99}$/.exec(job.owner?.name ?? job.owner?.repository ?? '')?.[0] ?? 'repo';
+  const spec = {
+    tenant: tenantLabel(job.owner?.tenant ?? ''),
+    image,
+    memoryMb: Math.ceil(job.memoryMb),
+    programs: [...programs, ...optionalPrograms],
+  };
+  const [work, fetch] = namesOf(job.session);
+  return {
+    work: new Box(machine, work, spec, folder, deadline),
+    fetch: new Box(machine, fetch, spec, folder, deadline),
+  };
+}
+
+function tenantLabel(tenant: string): string {
+  return sha256(tenant).slice(0, 40);
+}
+
+const secondsOf = ({ timeoutSeconds }: SandboxJob | FetchJob): number => Math.max(1, Math.ceil(timeoutSeconds));
+
+/** The fault that an error stands for. Any other error is thrown on. */
+function faultOf(error: unknown, { work: { spec } }: Boxes): PreparationFault {
+  if (error instanceof Unusable) return error.fault;
+  if (error instanceof ImageUnavailable)
+    return { kind: 'image-unavailable', subject: spec.image ?? '', output: error.message };
+  // Making it again here would bring back a session that was released on purpose.
+  if (error instanceof BoxLost)
+    throw new Transient('The sandbox went away during a command. The next try makes a new one.');
+  throw error;
+}
+
+function commandTask(job: SandboxJob, checkout: Checkout): Task {
+  const seconds = secondsOf(job);
+  return {
+    id: taskId(job.id ?? randomUUID(), job.command),
+    seconds,
+    script: [
+      BEFORE_COMMAND,
+      commandScript(seconds, job.preparation ?? {}),
+      collectScript(job.collect ?? [], MAX_COLLECTED_BYTES),
+      job.discardChanges ? '' : changesScript(MAX_PACKED_BYTES),
+    ].join(''),
+    inputs: async () => [...folderOf('edits', await checkout.working(job.edits)), textFile('command', job.command)],
+  };
+}
+
+/** Undefined if the command never ran. */
+async function outcomeOf(job: SandboxJob, result: TaskResult | Stopped): Promise<SandboxOutcome | undefined> {
+  if ('stopped' in result) {
+    const output = STOPPED[result.stopped] ?? STOPPED.lost;
+    return { ...(result.stopped !== 'time' && { exitCode: KILLED }), output, changes: [] };
   }
-  const fetch = () => Promise.reject(new Transient('This sandbox cannot fetch.'));
-  return { run, fetch, release: (session) => machine.release(nameOf(session)) };
+  const ending = endingOf(result);
+  if (!ending) return undefined;
+  const { changes, remark } = job.discardChanges ? { changes: [], remark: '' } : await changesIn(result);
+  const collected = await collectedIn(result);
+  const excess = collected ? '' : `[The files to read back pass ${MAX_COLLECTED_BYTES} bytes, so none was.]`;
+  const output = [ending.output, remark, excess].filter(Boolean).join('\n');
+  return { ...ending, output, changes, ...(job.collect && { collected: collected ?? [] }) };
+}
+
+/** The faults that the box's preparation had. Undefined if it must be prepared before it can take the task. */
+async function standing(work: Box, task: Task, ready: string): Promise<PreparationFault[] | undefined> {
+  const script = `if [ -e tasks/${task.id} ] || grep -qsx ${ready} ready; then echo; cat installed || true; fi`;
+  try {
+    const text = (await work.step(script, { maxOutputBytes: MAX_RECORD_BYTES })).toString();
+    return text ? (installedIn(text)?.faults ?? []) : undefined;
+  } catch (error) {
+    if (error instanceof BoxLost) return undefined;
+    throw error;
+  }
+}
+
+function told(faults: PreparationFault[]): Pick<SandboxOutcome, 'fault' | 'faults'> {
+  return faults.length > 0 ? { fault: faults[0], faults } : {};
+}
+
+async function run(machine: Machine, job: SandboxJob): Promise<SandboxOutcome | StillRunning> {
+  const boxes = boxesFor(machine, job);
+  const checkout = new Checkout(job);
+  const task = commandTask(job, checkout);
+  const ready = taskId(job.base.commit, keyOf(job.preparation), boxes.work.spec);
+  let running: StillRunning['running'] = 'preparation';
+  try {
+    for (let isFresh = false; ; isFresh = true) {
+      running = 'preparation';
+      const faults = (await standing(boxes.work, task, ready)) ?? (await new Preparer(boxes, job).prepare(ready));
+      running = 'command';
+      const result = await boxes.work.run(task);
+      const outcome = await outcomeOf(job, result);
+      const withheld = await checkout.withheld();
+      if (outcome) return { ...outcome, ...told(faults), ...(withheld.length > 0 && { withheld }) };
+      // A command has wrecked what the checkout is made from. In a new box it can only have been this one.
+      const isWrecked = (await boxes.work.step('[ -d files.git ] && [ -f ready ] || echo wrecked')).length > 0;
+      await machine.remove(boxes.work.name);
+      if (isFresh && isWrecked) return { exitCode: KILLED, output: STOPPED.lost, changes: [] };
+      if (isFresh) throw cannotKeepFiles(textIn(result as TaskResult, 'errors'));
+    }
+  } catch (error) {
+    if (error instanceof Unfinished) return { running };
+    return {
+      exitCode: NOT_RUN,
+      output: '[The sandbox could not start.]',
+      changes: [],
+      ...told([faultOf(error, boxes)]),
+    };
+  }
+}
+
+async function fetch(machine: Machine, job: FetchJob): Promise<FetchOutcome | StillRunning> {
+  const boxes = boxesFor(machine, job);
+  const { fetch, collect, preparation = {} } = job;
+  try {
+    await boxes.fetch.open();
+    const id = taskId(job.id ?? randomUUID(), fetchDigest(fetch));
+    const {
+      result,
+      faults: [fault],
+    } = await runFetch(boxes.fetch, { id, fetch, collect, preparation, seconds: secondsOf(job) });
+    if (fault) return { files: [], fault: (await missingPrograms(boxes.fetch, preparation.programs))[0] ?? fault };
+    const files = result && (await collectedIn(result));
+    if (files) return { files };
+    const output = `The manifests pass ${MAX_COLLECTED_BYTES} bytes.`;
+    return { files: [], fault: { kind: 'fetch-failed', subject: fetch.command, output } };
+  } catch (error) {
+    return error instanceof Unfinished ? { running: 'command' } : { files: [], fault: faultOf(error, boxes) };
+  }
+}
+
+/** A sandbox on any machine. A session is a work box and, once something is fetched, a fetch box. */
+export function sandboxOn(machine: Machine): Sandbox {
+  return {
+    // A job that sets no time to wait has no deadline, so it is never answered as running.
+    run: ((job: SandboxJob) => run(machine, job)) as Sandbox['run'],
+    fetch: (job) => fetch(machine, job),
+    tidy: () => machine.tidy(),
+    forget: (tenant) => machine.forget(tenantLabel(tenant)),
+    async release(session) {
+      await Promise.all(namesOf(session).map((name) => machine.remove(name)));
+    },
+  };
 }

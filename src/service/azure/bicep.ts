@@ -48,7 +48,7 @@ export async function compile(
   if (exitCode === NOT_FOUND) return undefined;
   const bytes = exitCode === 0 ? changes.find((change) => change.path === OUTPUT)?.bytes : undefined;
   const messages =
-    exitCode === undefined ? 'Bicep was ended at the time limit.' : output.replace(/^\/\S*?\/repo\//gm, '');
+    exitCode === undefined ? 'Bicep was ended at the time limit.' : output.replace(/^\/squad\/work\/[^/]+\//gm, '');
   return { exitCode, messages: messages.trim(), json: bytes && decodeText(bytes) };
 }
 

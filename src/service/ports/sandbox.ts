@@ -3,15 +3,17 @@ import type { FileChange, Snapshot } from './repository';
 /** Whose caches a job may use and fill. */
 export interface Owner {
   tenant: string;
-  /** Its last part names the folder of the checkout. */
+  /** What the repository is known by for good, even if it is renamed. */
   repository: string;
+  /** Names the folder of the checkout. Without it, the last part of `repository` does. */
+  name?: string;
   /** Set if the base is not from the default branch. What is saved then serves that branch alone. */
   branch?: string;
 }
 
 /** A kind of registry, which the machine's operator may have replaced with a mirror. */
 export interface RegistrySetting {
-  /** Set to the registry's address, in both sandboxes. */
+  /** The fetch's command finds the registry's address in this variable. */
   variable: string;
   /** Prints the address that the machine's own settings name, or nothing. The service wrote it, and it runs unconfined. */
   ask: string;
@@ -137,6 +139,8 @@ export interface SandboxOutcome {
   collected?: FileChange[];
   /** The first thing that went wrong in the preparation. The command ran all the same, unless there is no image. */
   fault?: PreparationFault;
+  /** All that went wrong, that one first. One project's fault does not stop the preparation of the others. */
+  faults?: PreparationFault[];
   /** The files that the command did not get, because they are named like secrets. */
   withheld?: string[];
 }
@@ -160,4 +164,8 @@ export interface Sandbox {
   fetch(job: FetchJob): Promise<FetchOutcome | StillRunning>;
   /** Ends the session's commands and background processes, and frees what it holds. */
   release(session: string): Promise<void>;
+  /** Deletes the sessions that were abandoned and the warm starts that are too old. */
+  tidy(): Promise<void>;
+  /** Deletes a tenant's sessions and warm starts, which hold its source. */
+  forget(tenant: string): Promise<void>;
 }

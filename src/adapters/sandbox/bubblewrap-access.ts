@@ -1,0 +1,113 @@
+import { writeFileSync } from 'node:fs';
+import { mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import type { Access } from './machine';
+import { trustedAuthorities } from './operator';
+import { startProxy } from './registry-proxy';
+import { hostOf, isLoopback, portOf } from './upstream';
+
+const INSIDE = '/run/proxy';
+const FIRST_PORT = 3128;
+const PROXY_VARIABLES = [
+  'HTTPS_PROXY',
+  'HTTP_PROXY',
+  'https_proxy',
+  'http_proxy',
+  'YARN_HTTPS_PROXY',
+  'YARN_HTTP_PROXY',
+];
+const TRUST_VARIABLES = [
+  'SSL_CERT_FILE',
+  'NODE_EXTRA_CA_CERTS',
+  'REQUESTS_CA_BUNDLE',
+  'CURL_CA_BUNDLE',
+  'PIP_CERT',
+  'CARGO_HTTP_CAINFO',
+  'GIT_SSL_CAINFO',
+  'npm_config_cafile',
+];
+
+/**
+ * Runs inside, around the script. It joins ports of the sandbox's loopback to the proxy's socket: the proxy's own, and
+ * that of each mirror on the host's loopback, for which Go, Java and .NET would not use a proxy.
+ */
+const BRIDGE = String.raw`
+const net = require('node:net');
+const [ports, script] = [JSON.parse(process.argv[1]), process.argv[2]];
+const listening = ports.map(({ host, port, target }) => new Promise((resolve) => {
+  const server = net.createServer({ allowHalfOpen: true, noDelay: true }, (near) => {
+    const far = net.connect({ path: '${INSIDE}/socket', allowHalfOpen: true });
+    const join = () => near.pipe(far).pipe(near);
+    for (const side of [near, far]) side.on('error', () => [near, far].map((each) => each.destroy()));
+    if (target) far.once('data', join).write('CONNECT ' + target + ' HTTP/1.1\r\nhost: ' + target + '\r\n\r\n');
+    else join();
+  });
+  server.on('error', resolve).listen(port, host, resolve);
+}));
+Promise.all(listening).then(() => {
+  require('node:child_process').spawn('bash', ['-c', script], { stdio: 'ignore' }).on('exit', () => process.exit());
+});`;
+
+/** A script's way to the proxy, as arguments for bubblewrap. */
+export interface WayOut {
+  options: string[];
+  command: string[];
+  close(): Promise<void>;
+}
+
+/** The requests that fail are noted in `trafficFile`, where any process can read of them. */
+export async function openWayOut(script: string, access: Access, trafficFile: string): Promise<WayOut> {
+  // Not in the box's folder: a socket's path holds about a hundred bytes.
+  const folder = await mkdtemp(join(tmpdir(), 'squad-proxy-'));
+  const proxy = await startProxy(join(folder, 'socket'), access, (traffic) => {
+    try {
+      writeFileSync(trafficFile, JSON.stringify(traffic));
+    } catch {
+      // The box has been removed.
+    }
+  });
+  const trusted = [proxy.certificate, ...(access.anyHost ? trustedAuthorities() : [])];
+  await writeFile(join(folder, 'trusted.pem'), trusted.join('\n'));
+
+  const named = [...access.feeds.map(({ url }) => url), ...access.hosts.map((host) => `http://${host}`)];
+  const mirrors = named
+    .filter((url) => URL.canParse(url))
+    .map((url) => new URL(url))
+    .filter(isLoopback);
+  let port = FIRST_PORT;
+  while (mirrors.some((url) => portOf(url) === port)) port++;
+  const ports = [
+    { host: '127.0.0.1', port },
+    ...mirrors.map((url) => ({
+      host: hostOf(url).replace('localhost', '127.0.0.1'),
+      port: portOf(url),
+      target: `${url.hostname}:${portOf(url)}`,
+    })),
+  ];
+
+  const javaOptions = ['http', 'https'].map(
+    (scheme) => `-D${scheme}.proxyHost=127.0.0.1 -D${scheme}.proxyPort=${port}`,
+  );
+  const variables = [
+    ...PROXY_VARIABLES.map((name) => [name, `http://127.0.0.1:${port}`]),
+    ...TRUST_VARIABLES.map((name) => [name, `${INSIDE}/trusted.pem`]),
+    // A fetch's recipe tells its own tools. A set-up was written for an open network, and may serve on loopback itself.
+    ...(access.anyHost
+      ? [
+          ['JAVA_TOOL_OPTIONS', javaOptions.join(' ')],
+          ['NODE_USE_ENV_PROXY', '1'],
+          ['NO_PROXY', 'localhost,127.0.0.1,::1'],
+          ['no_proxy', 'localhost,127.0.0.1,::1'],
+        ]
+      : []),
+  ];
+  return {
+    options: ['--ro-bind', folder, INSIDE, ...variables.flatMap((pair) => ['--setenv', ...pair])],
+    command: [process.execPath, '-e', BRIDGE, JSON.stringify(ports), script],
+    async close() {
+      proxy.close();
+      await rm(folder, { recursive: true, force: true });
+    },
+  };
+}

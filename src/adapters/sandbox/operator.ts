@@ -1,0 +1,81 @@
+import { execFile } from 'node:child_process';
+import { readFileSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+import { parse } from 'ini';
+import type { Feed } from '../../service/ports/sandbox';
+
+// What this machine's own settings say about registries. It is read on the host, and none of it enters a sandbox.
+
+const AUTHORITY_VARIABLES = [
+  'NODE_EXTRA_CA_CERTS',
+  'SSL_CERT_FILE',
+  'REQUESTS_CA_BUNDLE',
+  'PIP_CERT',
+  'CARGO_HTTP_CAINFO',
+  'npm_config_cafile',
+];
+const SYSTEM_AUTHORITIES = ['/etc/ssl/certs/ca-certificates.crt', '/etc/pki/tls/certs/ca-bundle.crt'];
+
+function textAt(path: string | undefined): string {
+  try {
+    return path ? readFileSync(path, 'utf8') : '';
+  } catch {
+    return '';
+  }
+}
+
+function npmSettings(): Record<string, string | undefined> {
+  const file = process.env.npm_config_userconfig ?? process.env.NPM_CONFIG_USERCONFIG ?? join(homedir(), '.npmrc');
+  const filled = (value: unknown): string =>
+    String(value).replace(/\$\{(\w+)\??\}/g, (_, name) => process.env[name] ?? '');
+  const settings = Object.entries(parse(textAt(file).replace(/^\uFEFF/, '')));
+  return Object.fromEntries(settings.map(([name, value]) => [name, filled(value)]));
+}
+
+/** What a package manager prints, or nothing if it is absent or fails. It runs outside any repository. */
+export function askHost(command: string): Promise<string> {
+  return promisify(execFile)('bash', ['-c', command], { cwd: '/', timeout: 30_000 }).then(
+    ({ stdout }) => stdout,
+    () => '',
+  );
+}
+
+/** Every certificate that the machine's tools were told to trust, as PEM. */
+export function trustedAuthorities(): string[] {
+  const files = [...AUTHORITY_VARIABLES.map((name) => process.env[name]), npmSettings().cafile, ...SYSTEM_AUTHORITIES];
+  const texts = [...new Set(files)].map(textAt).join('\n');
+  return [...new Set(texts.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g))];
+}
+
+/** The proxy in npm's settings, for a machine that has none in its variables. */
+export function npmProxy(): string | undefined {
+  const settings = npmSettings();
+  return [settings['https-proxy'], settings.proxy].find((value) => /^https?:\/\//.test(value ?? ''));
+}
+
+const basic = (pair: string): string => `Basic ${Buffer.from(pair).toString('base64')}`;
+
+/** The credential that `.npmrc` or `.netrc` holds for a mirror, with the address that it is good for. */
+export function signInFor(mirror: URL): Feed | undefined {
+  const settings = npmSettings();
+  const folders = mirror.pathname.split('/').filter(Boolean);
+  for (let depth = folders.length; depth >= 0; depth--) {
+    const place = `//${[mirror.host, ...folders.slice(0, depth)].join('/')}`;
+    const of = (name: string): string | undefined => settings[`${place}/:${name}`] ?? settings[`${place}:${name}`];
+    const [token, pair, password] = [of('_authToken'), of('_auth'), of('_password')];
+    const authorization =
+      (token && `Bearer ${token}`) ||
+      (pair && `Basic ${pair}`) ||
+      (password && basic(`${of('username')}:${Buffer.from(password, 'base64')}`));
+    if (authorization) return { url: `${mirror.protocol}${place}`, authorization };
+  }
+  for (const entry of textAt(process.env.NETRC ?? join(homedir(), '.netrc')).split(/(?=\b(?:machine|default)\s)/)) {
+    const of = (name: string): string | undefined => new RegExp(`(?:^|\\s)${name}\\s+(\\S+)`).exec(entry)?.[1];
+    if (of('machine') === mirror.hostname && of('password')) {
+      return { url: mirror.origin, authorization: basic(`${of('login') ?? ''}:${of('password')}`) };
+    }
+  }
+  return undefined;
+}

@@ -1,0 +1,248 @@
+import { once } from 'node:events';
+import { createServer, type IncomingHttpHeaders, type IncomingMessage, type ServerResponse } from 'node:http';
+import type { Socket } from 'node:net';
+import { unescape as unescapeQuery } from 'node:querystring';
+import { Duplex, pipeline } from 'node:stream';
+import { createSecureContext, type SecureContext, TLSSocket } from 'node:tls';
+import pRetry from 'p-retry';
+import { oneLine } from '../../agent/text';
+import { codeOf, messageOf } from '../../core/errors';
+import { newAuthority } from './authority';
+import type { Access, Traffic } from './machine';
+import { hostOf, OutOfReach, portOf, type Reach, Upstream } from './upstream';
+
+const MAX_REDIRECTS = 5;
+const MAX_HOSTS_NOTED = 20;
+const TLS_HANDSHAKE = 0x16;
+/** Package managers try a 5xx again for minutes. The proxy has tried again already, so it answers with a 4xx. */
+const UNREACHABLE = 424;
+const REQUEST_HEADERS =
+  /^(accept(-encoding)?|range|if-(range|none-match|modified-since)|cache-control|user-agent|git-protocol)$/;
+const HOP_HEADERS = /^(connection|keep-alive|proxy-.*|transfer-encoding|upgrade|te|trailer|host)$/;
+const SESSION_HEADERS = /^(set-cookie|authorization|alt-svc)$/;
+
+export interface RegistryProxy {
+  /** What clients must trust, as PEM. */
+  certificate: string;
+  close(): void;
+}
+
+function only(headers: IncomingHttpHeaders, isKept: (name: string) => boolean): IncomingHttpHeaders {
+  return Object.fromEntries(Object.entries(headers).filter(([name]) => isKept(name)));
+}
+
+/** Which addresses an access covers, and with which credential. */
+class Rules {
+  constructor(private readonly access: Access) {}
+
+  /** Undefined for an address that is not listed. */
+  reachOf(url: URL): Reach | undefined {
+    const { registries, feeds, hosts, anyHost } = this.access;
+    const isAt = (address: string): boolean => new URL(address).origin === url.origin;
+    const named = hosts.filter((host) => {
+      const [, star, name = '', port] = /^(\*)?(.*?)(?::(\d+))?$/.exec(host.toLowerCase()) ?? [];
+      return (
+        (port ? Number(port) === portOf(url) : !url.port) &&
+        (star ? url.hostname.endsWith(name) : url.hostname === name)
+      );
+    });
+    if (feeds.some((feed) => isAt(feed.url)) || named.some((host) => !host.startsWith('*'))) return 'named';
+    if (anyHost) return 'private';
+    return named.length > 0 || registries.some(isAt) ? 'public' : undefined;
+  }
+
+  /** That of the innermost feed that the address is under, however the server reads its path. */
+  credentialFor({ origin, pathname }: URL): string | undefined {
+    if (/(^|[/\\])\.\.($|[/\\;])/.test(unescapeQuery(pathname))) return undefined;
+    const folderOf = (url: string): string => `${new URL(url).pathname.replace(/\/+$/, '')}/`;
+    const above = this.signedInAt(origin).filter(({ url }) => `${pathname}/`.startsWith(folderOf(url)));
+    return above.sort((a, b) => folderOf(b.url).length - folderOf(a.url).length)[0]?.authorization;
+  }
+
+  /** Whether requests pass as they are. Never so where a credential is added, which must only ever read. */
+  isOpen({ origin }: URL): boolean {
+    return this.access.anyHost === true && this.signedInAt(origin).length === 0;
+  }
+
+  private signedInAt(origin: string): Access['feeds'] {
+    return this.access.feeds.filter(({ url, authorization }) => authorization && new URL(url).origin === origin);
+  }
+}
+
+class Forwarder {
+  private readonly refused = new Set<string>();
+  private readonly unreachable = new Map<string, string>();
+  private readonly silent = new Set<string>();
+
+  constructor(
+    readonly rules: Rules,
+    readonly upstream: Upstream,
+    private readonly report: (traffic: Traffic) => void,
+  ) {}
+
+  async serve(url: URL, request: IncomingMessage, response: ServerResponse): Promise<void> {
+    const reach = this.rules.reachOf(url);
+    try {
+      if (!reach) throw new OutOfReach();
+      const { method = '', headers } = request;
+      if (this.rules.isOpen(url)) {
+        const passed = only(headers, (name) => !HOP_HEADERS.test(name));
+        const answer = await this.upstream.request(url, reach, method, passed, request);
+        return relay(
+          answer,
+          only(answer.headers, (name) => !HOP_HEADERS.test(name)),
+          response,
+        );
+      }
+      if (method !== 'GET' && method !== 'HEAD')
+        return decline(response, 405, 'The sandbox may only read from a registry.');
+      await this.read(url, reach, request, response);
+    } catch (error) {
+      decline(response, ...this.note(url, error));
+    }
+  }
+
+  /** The status and the words for a request that failed. */
+  note({ host }: URL, error: unknown): [number, string] {
+    if (error instanceof OutOfReach) {
+      if (this.refused.size < MAX_HOSTS_NOTED) this.refused.add(error.message || host);
+      this.tell();
+      return [403, `${error.message || host} is not among the hosts that the sandbox may reach.`];
+    }
+    const cause = oneLine(messageOf(error) || codeOf(error), 200);
+    if (this.unreachable.size < MAX_HOSTS_NOTED && !this.unreachable.has(host)) this.unreachable.set(host, cause);
+    this.tell();
+    return [UNREACHABLE, `${host} could not be reached: ${cause}.`];
+  }
+
+  /**
+   * A redirect to a listed address goes back to the client. One to anywhere else, such as a registry's signed link to
+   * its storage, is followed here, over TLS to a public address and with no credential.
+   */
+  private async read(first: URL, firstReach: Reach, request: IncomingMessage, response: ServerResponse): Promise<void> {
+    let [url, reach] = [first, firstReach];
+    for (let hops = 0; ; hops++) {
+      const answer = await this.fetch(url, reach, request);
+      const headers = only(answer.headers, (name) => !HOP_HEADERS.test(name) && !SESSION_HEADERS.test(name));
+      const status = answer.statusCode ?? 0;
+      if (!headers.location || status < 300 || status > 399) return relay(answer, headers, response);
+      url = withoutSignIn(new URL(headers.location, url));
+      if (this.rules.reachOf(url)) return relay(answer, { ...headers, location: url.href }, response);
+      answer.destroy();
+      if (url.protocol !== 'https:' || hops >= MAX_REDIRECTS) throw new OutOfReach(url.host);
+      reach = 'public';
+    }
+  }
+
+  private async fetch(url: URL, reach: Reach, { method = 'GET', headers }: IncomingMessage): Promise<IncomingMessage> {
+    const authorization = this.rules.credentialFor(url);
+    const sent = { ...only(headers, (name) => REQUEST_HEADERS.test(name)), ...(authorization && { authorization }) };
+    const ask = async (): Promise<IncomingMessage> => {
+      const answer = await this.upstream.request(url, reach, method, sent);
+      if ((answer.statusCode ?? 0) < 500) return answer;
+      answer.destroy();
+      throw new Error(`it answered ${answer.statusCode}`);
+    };
+    const shouldRetry = ({ error }: { error: Error }): boolean =>
+      !(error instanceof OutOfReach) && !this.silent.has(url.host);
+    try {
+      const answer = await pRetry(ask, { retries: 3, minTimeout: 250, shouldRetry });
+      this.silent.delete(url.host);
+      return answer;
+    } catch (error) {
+      this.silent.add(url.host);
+      throw error instanceof OutOfReach ? new OutOfReach(url.host) : error;
+    }
+  }
+
+  private tell(): void {
+    this.report({
+      refused: [...this.refused],
+      unreachable: [...this.unreachable].map(([host, cause]) => ({ host, cause })),
+    });
+  }
+}
+
+function withoutSignIn(url: URL): URL {
+  return Object.assign(url, { username: '', password: '' });
+}
+
+function relay(answer: IncomingMessage, headers: IncomingHttpHeaders, response: ServerResponse): void {
+  pipeline(answer, response.writeHead(answer.statusCode ?? UNREACHABLE, headers), () => {});
+}
+
+function decline(response: ServerResponse, status: number, text: string): void {
+  if (response.headersSent) response.destroy();
+  else response.writeHead(status, { 'content-type': 'text/plain', connection: 'close' }).end(`${text}\n`);
+}
+
+/**
+ * The only way out of a sandbox: an HTTP proxy on one Unix socket. It ends the client's TLS, so that it sees each
+ * request, and makes a request of its own. `report` hears of all that failed so far whenever a request fails.
+ */
+export async function startProxy(
+  socketPath: string,
+  access: Access,
+  report: (traffic: Traffic) => void = () => {},
+): Promise<RegistryProxy> {
+  const [rules, upstream, authority] = [new Rules(access), new Upstream(), await newAuthority()];
+  const forwarder = new Forwarder(rules, upstream, report);
+  const contexts = new Map<string, Promise<SecureContext>>();
+  /** Inside a tunnel, the tunnel decides where a request goes, whatever the request says. */
+  const origins = new WeakMap<Duplex, string>();
+  const sockets = new Set<Duplex>();
+
+  const server = createServer({ requestTimeout: 0 }, (request, response) => {
+    const [origin, target = ''] = [origins.get(request.socket), request.url];
+    const address = origin ? target.startsWith('/') && origin + target : /^https?:\/\//i.test(target) && target;
+    if (address && URL.canParse(address)) void forwarder.serve(withoutSignIn(new URL(address)), request, response);
+    else decline(response, 400, 'That is no address.');
+  });
+
+  async function openTunnel(secure: URL, plain: URL, socket: Socket, head: Buffer): Promise<void> {
+    const reach = rules.reachOf(secure) ?? rules.reachOf(plain);
+    if (!reach) throw new OutOfReach();
+    const far = rules.isOpen(secure) && rules.isOpen(plain) ? await upstream.tunnel(secure, reach) : undefined;
+    socket.write('HTTP/1.1 200 Connection Established\r\n\r\n');
+    socket.unshift(head);
+    if (far) return void pipeline(socket, far, socket, () => {});
+
+    const host = hostOf(secure);
+    if (!contexts.has(host)) contexts.set(host, authority.issue(host).then(createSecureContext));
+    const secureContext = await contexts.get(host);
+    if (socket.readableLength === 0) await once(socket, 'readable');
+    const start: Buffer | null = socket.read();
+    if (!start) return void socket.destroy();
+    socket.unshift(start);
+    const isSecure = start[0] === TLS_HANDSHAKE;
+    const inner = isSecure
+      ? new TLSSocket(socket, { isServer: true, secureContext })
+      : Duplex.from({ readable: socket, writable: socket });
+    origins.set(inner, (isSecure ? secure : plain).origin);
+    server.emit('connection', inner);
+  }
+
+  server.on('connect', ({ url: target = '' }: IncomingMessage, socket: Socket, head: Buffer) => {
+    socket.on('error', () => {});
+    if (!/^[^/@\\?#]+:\d+$/.test(target) || !URL.canParse(`https://${target}`)) return void socket.destroy();
+    const secure = new URL(`https://${target}`);
+    openTunnel(secure, new URL(`http://${target}`), socket, head).catch((error) => {
+      if (socket.destroyed) return;
+      const [status, text] = forwarder.note(secure, error);
+      socket.end(`HTTP/1.1 ${status} Refused\r\nconnection: close\r\n\r\n${text}\n`);
+    });
+  });
+  server.on('connection', (socket: Duplex) => {
+    sockets.add(socket.once('close', () => sockets.delete(socket)));
+  });
+  await once(server.listen(socketPath).unref(), 'listening');
+
+  return {
+    certificate: authority.certificate,
+    close() {
+      server.close();
+      for (const socket of sockets) socket.destroy();
+      upstream.close();
+    },
+  };
+}

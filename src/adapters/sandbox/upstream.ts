@@ -1,0 +1,155 @@
+import type { LookupAddress } from 'node:dns';
+import { lookup } from 'node:dns/promises';
+import { once } from 'node:events';
+import http, { type IncomingMessage, type OutgoingHttpHeaders } from 'node:http';
+import https from 'node:https';
+import { BlockList, connect, isIP, type LookupFunction, type Socket } from 'node:net';
+import { networkInterfaces } from 'node:os';
+import { unescape as unescapeQuery } from 'node:querystring';
+import type { Readable } from 'node:stream';
+import { createSecureContext, rootCertificates } from 'node:tls';
+import { HttpProxyAgent } from 'http-proxy-agent';
+import { HttpsProxyAgent } from 'https-proxy-agent';
+import { getProxyForUrl } from 'proxy-from-env';
+import { npmProxy, trustedAuthorities } from './operator';
+
+const CONNECT_MS = 15_000;
+const SILENCE_MS = 120_000;
+
+/** Where a host may turn out to be: on the internet, also on a private network, or anywhere since a person named it. */
+export type Reach = 'public' | 'private' | 'named';
+
+/** The host is somewhere that the request may not go. */
+export class OutOfReach extends Error {}
+
+function blockOf(subnets: string[]): BlockList {
+  const list = new BlockList();
+  for (const [address = '', bits] of subnets.map((subnet) => subnet.split('/'))) {
+    list.addSubnet(address, Number(bits), isIP(address) === 6 ? 'ipv6' : 'ipv4');
+  }
+  return list;
+}
+
+/** This machine, and the addresses at which a cloud hands it its identity. */
+const MACHINE = blockOf([
+  '0.0.0.0/8',
+  '127.0.0.0/8',
+  '169.254.0.0/16',
+  '168.63.129.16/32',
+  '::/127',
+  'fe80::/10',
+  'fd00:ec2::/32',
+]);
+const PRIVATE = blockOf(['10.0.0.0/8', '100.64.0.0/10', '172.16.0.0/12', '192.168.0.0/16', '224.0.0.0/3', 'fc00::/7']);
+
+export function isWithinReach(address: string, reach: Reach): boolean {
+  if (reach === 'named') return true;
+  const family = isIP(address) === 6 ? 'ipv6' : 'ipv4';
+  const own = Object.values(networkInterfaces()).flatMap((each) => each ?? []);
+  const isOwn = blockOf(own.map(({ address }) => `${address}/${isIP(address) === 6 ? 128 : 32}`)).check(
+    address,
+    family,
+  );
+  return !isOwn && !MACHINE.check(address, family) && (reach === 'private' || !PRIVATE.check(address, family));
+}
+
+export const hostOf = (url: URL): string => url.hostname.replace(/^\[|\]$/g, '');
+export const portOf = (url: URL): number => Number(url.port) || (url.protocol === 'https:' ? 443 : 80);
+
+export function isLoopback(url: URL): boolean {
+  return /^(localhost|127(\.\d+){3}|::1)$/.test(hostOf(url));
+}
+
+/** The way from the proxy to the outside: through the operator's own proxy if there is one, trusting their authorities. */
+export class Upstream {
+  private readonly secureContext = createSecureContext({ ca: [...rootCertificates, ...trustedAuthorities()] });
+  private readonly agents = new Map<string, http.Agent>();
+  private readonly fallbackProxy =
+    getProxyForUrl('https://example.invalid') || process.env.NO_PROXY || process.env.no_proxy ? undefined : npmProxy();
+
+  async request(
+    url: URL,
+    reach: Reach,
+    method: string,
+    headers: OutgoingHttpHeaders,
+    body?: Readable,
+  ): Promise<IncomingMessage> {
+    const proxy = this.proxyFor(url);
+    const options = {
+      method,
+      headers,
+      secureContext: this.secureContext,
+      lookup: await checkedLookup(url, reach, proxy),
+    };
+    const request = (url.protocol === 'https:' ? https : http).request(url, {
+      ...options,
+      agent: this.agentFor(url, reach, proxy),
+    });
+    const giveUp = (): unknown => request.destroy(new Error('it did not answer in time'));
+    const timer = setTimeout(() => (request.socket?.connecting ?? true) && giveUp(), CONNECT_MS);
+    request.setTimeout(SILENCE_MS, giveUp).on('error', () => {});
+    if (body) body.pipe(request);
+    else request.end();
+    const [response] = await once(request, 'response').finally(() => clearTimeout(timer));
+    return response;
+  }
+
+  /** A bare connection, for a client that speaks TLS to the host itself. */
+  async tunnel(url: URL, reach: Reach): Promise<Socket> {
+    const proxy = this.proxyFor(url);
+    const [host, port, lookup] = [hostOf(url), portOf(url), await checkedLookup(url, reach, proxy)];
+    if (!proxy) {
+      const socket = connect({ host, port, lookup });
+      await once(socket, 'connect');
+      return socket;
+    }
+    const { protocol, username, password, origin } = new URL(proxy);
+    const credential = Buffer.from(unescapeQuery(`${username}:${password}`)).toString('base64');
+    const options = {
+      method: 'CONNECT',
+      path: `${url.hostname}:${port}`,
+      secureContext: this.secureContext,
+      headers: username ? { 'proxy-authorization': `Basic ${credential}` } : {},
+    };
+    const [{ statusCode }, socket] = await once(
+      (protocol === 'https:' ? https : http).request(origin, options).end(),
+      'connect',
+    );
+    if (statusCode === 200) return socket;
+    socket.destroy();
+    throw new Error(`the proxy answered ${statusCode}`);
+  }
+
+  close(): void {
+    for (const agent of this.agents.values()) agent.destroy();
+  }
+
+  private proxyFor(url: URL): string | undefined {
+    return isLoopback(url) ? undefined : getProxyForUrl(url.href) || this.fallbackProxy;
+  }
+
+  /** A connection is kept for requests of the same reach only, since its address was checked for that one. */
+  private agentFor({ protocol }: URL, reach: Reach, proxy?: string): http.Agent {
+    const key = `${protocol} ${reach} ${proxy}`;
+    const options = { keepAlive: true, secureContext: this.secureContext };
+    const [Direct, Proxied] = protocol === 'https:' ? [https.Agent, HttpsProxyAgent] : [http.Agent, HttpProxyAgent];
+    const agent = this.agents.get(key) ?? (proxy ? new Proxied(proxy, options) : new Direct(options));
+    this.agents.set(key, agent);
+    return agent;
+  }
+}
+
+/**
+ * Resolves the host once and checks it, so that the connection goes to the very addresses that were checked. Behind a
+ * proxy, a name that only the proxy can resolve is the proxy's to judge.
+ */
+async function checkedLookup(url: URL, reach: Reach, proxy?: string): Promise<LookupFunction | undefined> {
+  if (reach === 'named') return undefined;
+  const found: LookupAddress[] = await lookup(hostOf(url), { all: true }).catch((error) =>
+    proxy ? [] : Promise.reject(error),
+  );
+  if (!found.every(({ address }) => isWithinReach(address, reach))) throw new OutOfReach();
+  const [first] = found;
+  if (proxy || !first) return undefined;
+  return (_host, { all }, answer) => (all ? answer(null, found) : answer(null, first.address, first.family));
+}
