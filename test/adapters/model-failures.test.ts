@@ -8,7 +8,7 @@ import { pricedModel } from '../../src/core/cost/catalog';
 import { priceOf } from '../../src/core/cost/price';
 import { NeedsPerson, Transient } from '../../src/core/errors';
 import { RESULTS } from '../../src/core/roster/results';
-import { LostReply, ModelUnreachable, PromptTooLong } from '../../src/service/ports/model';
+import { chargeFor, LostReply, ModelUnreachable, PromptTooLong } from '../../src/service/ports/model';
 import { finishing, meteredCost } from '../support/model';
 
 const ask = { role: 'user', text: 'Go' };
@@ -60,6 +60,19 @@ test.each([
 ])('the wait in %j is passed on', async (headers, wait) => {
   const { failure } = await scripted(() => ({ status: 429, headers }));
   expect((await failure()).retryAfterMs).toBe(wait);
+});
+
+test.each([
+  ['<html>Request Rejected</html>', 'nothing', "not a model's reply"],
+  ['Rate limit exceeded for fake-key', 'nothing', '(Rate limit exceeded for ***). Try again'],
+  ['data: {"error":{"code":402,"message":"Top up"}}\n\ndata: [DONE]\n', 'nothing', 'Add credit'],
+  ['{"success":false,"errors":[{"code":7003,"message":"No route"}]}', 'nothing', 'No route'],
+  ['data: {"choices":[{"delta":{"content":"Hel"}}]}\n', 'worst-case', "not a model's reply"],
+  ['{"choices":[{"message":{"content":"Hel', 'worst-case', "not a model's reply"],
+  ['', 'worst-case', "not a model's reply"],
+])('a 200 with %j is charged as %s', async (body, charge, words) => {
+  const error = await (await scripted(() => ({ status: 200, body }))).failure();
+  expect([chargeFor(error), error.message]).toEqual([charge, expect.stringContaining(words)]);
 });
 
 test('a refused connection or an unknown host names the address and the setting', async () => {

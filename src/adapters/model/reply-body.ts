@@ -78,8 +78,17 @@ export function withoutUsage(body: Fields): string {
 /** The error that a body holds in place of a reply, in any of the shapes that gateways give it. */
 export function errorIn(body: Fields): Fields | undefined {
   const choice: Fields = Object(Array.isArray(body.choices) ? body.choices[0] : undefined);
-  const error = [body.error, choice.error].find((found) => Object.values(Object(found)).some(Boolean));
+  const error = [body.error, choice.error, ...[body.errors].flat()].find((found) =>
+    Object.values(Object(found)).some(Boolean),
+  );
   if (error) return typeof error === 'string' ? { ...body, message: error } : (error as Fields);
   const message = [body.message, body.msg, body.detail].find((text) => typeof text === 'string');
   return message && !(body.choices ?? body.output ?? body.content) ? { ...body, message } : undefined;
+}
+
+/** The error in a body that is no JSON: a line of text, or the first event of a stream that nobody asked for. */
+export function errorInText(text: string): Fields | undefined {
+  const event = /^data:(.*)$/m.exec(text)?.[1];
+  if (event !== undefined) return errorIn(fieldsOf(event));
+  return /^\s*[a-z]/i.test(text) ? { message: text.slice(0, 1000) } : undefined;
 }

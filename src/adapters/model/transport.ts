@@ -1,6 +1,7 @@
 import { Agent, request } from 'undici';
-import { lost, notSent, refused, refusedInside } from './failures';
-import { errorIn, fieldsOf, usageIn } from './reply-body';
+import { charged } from '../../service/ports/model';
+import { lost, notSent, refused, refusedInside, unreadable } from './failures';
+import { errorIn, errorInText, fieldsOf, usageIn } from './reply-body';
 import type { Target } from './settings';
 
 /** A long answer sends nothing for minutes, so the caller's signal is the only time limit on it. */
@@ -42,8 +43,10 @@ export async function post({ target, secret, signal, url, init }: Post): Promise
   const text = await reply.body.text().catch((error: unknown) => {
     throw lost(target, error, signal);
   });
+  // No model answers with a page, so none was reached.
+  if (/^\s*</.test(text)) throw charged(unreadable(target), 'nothing');
   const fields = fieldsOf(text);
-  const error = errorIn(fields);
+  const error = errorIn(fields) ?? errorInText(text);
   if (!error) return fields;
   throw refusedInside(target, reply.headers, withoutSecret(JSON.stringify(error)), usageIn(fields, target.wire));
 }
