@@ -186,7 +186,7 @@ async function buildsOf(repo: Manifests, folders: string[]): Promise<string[][]>
 
 async function withPip(place: Place): Promise<Parts> {
   const { repo, habits, folder, pyproject } = place;
-  const { loose, hashed, constraints, local } = await gatherRequirements(repo, habits, folder);
+  const { loose, hashed, constraints, local, files: read } = await gatherRequirements(repo, habits, folder);
   const lacksPytest = place.wantsPytest && ![...loose, ...hashed.flat()].some((line) => nameOf(line) === 'pytest');
   const lists = [[...loose, ...(lacksPytest ? ['pytest'] : [])], ...hashed].filter((list) => list.length > 0);
   const names = lists.map((_, index) => `squad-requirements-${index}.txt`);
@@ -195,6 +195,7 @@ async function withPip(place: Place): Promise<Parts> {
     path: join(folder, name),
     text: texts[index],
   }));
+  const sources = [...read, ...local.flatMap((each) => repo.within(each, ['pyproject.toml', 'setup.cfg']))];
   // An application often has a `[project]` table and is no package that could be built.
   const mayFail = !at(pyproject, 'build-system') && !repo.has(join(folder, 'setup.py'));
   const fetch = lines(
@@ -209,7 +210,11 @@ async function withPip(place: Place): Promise<Parts> {
   return {
     manager: 'pip',
     members: local,
-    files: lists.length > 0 ? files : [],
+    // The fetch reads only the gathered lists. The others say which files the project's dependencies come from.
+    files: [
+      ...(lists.length > 0 ? files : []),
+      ...(await Promise.all(sources.map((path) => repo.withoutSecrets(path)))),
+    ],
     fetch: fetch && lines(PIP_VENV, fetch),
     install: lines(
       fetch ? PIP_VENV : '[ -x $store/venv/bin/python ] || python3 -m venv --without-pip $store/venv',

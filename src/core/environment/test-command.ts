@@ -72,7 +72,7 @@ export function testCommand(project: Project): TestCommand | undefined {
 const TEST_PATH = new RegExp(
   [
     '(^|/)(_*(tests?|specs?|fixtures?|snapshots?|mocks?)_*|test[-_]?(data|suites?|utils?|helpers?)|test-d|e2e|cypress)/',
-    String.raw`(^|/)src/\w*[tT]est\w*/`,
+    String.raw`(^|/)src/(test([A-Z]\w*)?|\w+Test)/`,
     String.raw`(^|/)[^/]*(\.|Unit|Integration|Functional)(Tests?|Specs?)/`,
     String.raw`[._-](tests?|spec|test-d|e2e|cy)\.([cm]?[jt]sx?|py|go|rs)$|\.snap$`,
     String.raw`(^|/)(test[-_][^/]*|tests?|conftest)\.([cm]?[jt]sx?|py|rs)$`,
