@@ -32,6 +32,8 @@ export async function bundle(entryPoints, outdir) {
     target: 'node20.19',
     chunkNames: `${chunks}/[name]-[hash]`,
     external: [...NATIVE, '@azure/functions-core'],
+    // Its main build requires its parts through a variable, which the bundler cannot follow.
+    alias: { 'jsonc-parser': 'jsonc-parser/lib/esm/main.js' },
     define: { __dirname: 'import.meta.dirname', __filename: 'import.meta.filename' },
     banner: { js: PRELUDE },
     plugins: [INLINE_TABLES],

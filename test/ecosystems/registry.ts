@@ -64,7 +64,7 @@ export async function startRegistry(closing = afterAll) {
   });
   const url = await listenOnLoopback(server);
   closing(() => void server.close().closeAllConnections());
-  const lists = new Map<string, any[]>();
+  const lists = new Map();
   const listed = (key: string, entry) => {
     lists.set(key, [...(lists.get(key) ?? []), entry]);
     return lists.get(key);

@@ -44,7 +44,7 @@ const PUBLIC = 'env -u npm_config_registry npm config get registry --prefix / --
 /** A repository that spells out the public registry means the same as one that names none. */
 const mirrorForPublic = ({ namesRegistry }: NodeSettings): string | false =>
   namesRegistry &&
-  `if [ "$(npm config get registry --no-workspaces | sed 's#/*$#/#')" = "$(${PUBLIC})" ]; then export npm_config_registry="$SQUAD_NPM_REGISTRY"; fi`;
+  `if [ "$(npm config get registry --no-workspaces | sed 's#/*$#/#')" = "$(${PUBLIC})" ]; then export npm_config_registry=$(sed -n s/^registry=//p ~/.npmrc); fi`;
 
 /** Some releases of npm run a member's `prepare` in spite of `--ignore-scripts`. */
 const NPM_NO_SCRIPTS = '--ignore-scripts --script-shell=true';
