@@ -98,7 +98,7 @@ export async function prepareCommit(
     feeds,
     fixtures: policy.fixtures && files.paths.filter(isFixture),
   };
-  const owner = { tenant, repository: `${repoKey(repo)}/${repoName(repo)}`, branch };
+  const owner = { tenant, repository: repoKey(repo), name: repoName(repo).split(/[/\\]/).at(-1), branch };
   const { timeoutSeconds, memoryMb } = policy;
   return { environment, files, policy, job: { owner, preparation, timeoutSeconds, memoryMb }, unsetFeeds };
 }
@@ -174,7 +174,7 @@ export function spoiledBy({ environment: { projects }, policy }: Prepared, fault
 export function faultLine(prepared: Prepared, fault: PreparationFault, project?: Project): string {
   project ??= spoiledBy(prepared, fault)[0];
   const { kind, subject, output, refusedHosts = [] } = fault;
-  const ending = fault.timedOut ? 'it ran out of time' : lastLine(output);
+  const ending = fault.timedOut ? 'it ran out of time' : tellingLine(output);
   if (kind === 'missing-program') return explainFault({ stage: 'program', project, output: subject });
   if (kind === 'image-unavailable') {
     return `The image ${subject} could not be started (${ending}). Name another in sandbox.image.`;
@@ -192,8 +192,11 @@ export function faultLine(prepared: Prepared, fault: PreparationFault, project?:
   return explainFault({ stage, project, output, refusedHosts });
 }
 
-function lastLine(output: string): string {
-  return plain(output).trim().split('\n').at(-1)?.trim().slice(0, 200) || 'it printed nothing';
+/** The first line of an output that names an error, or else its last. */
+export function tellingLine(output: string): string {
+  const lines = plain(output).trim().split('\n');
+  const line = lines.find((each) => /^\s*(npm |\w*)(error|fatal)\b/i.test(each)) ?? lines.at(-1);
+  return line?.trim().slice(0, 200) || 'it printed nothing';
 }
 
 /** Said wherever a command fails while files were kept from it, since a test may need one. */

@@ -14,6 +14,7 @@ import type { Services } from './services';
 
 /** How long one step waits for the sandbox. A stop takes effect between two steps, and waiting again costs nothing. */
 const WAIT_SECONDS = 20;
+const MAX_FAULTS = 3;
 
 /** Each dispatch, and each run of the tests, has a session to itself. */
 export function sessionOf(run: Run, work: Work): string {
@@ -41,14 +42,14 @@ export function shellFor(services: Services, port: Sandbox, run: Run, work: Disp
       const prepared = await prepare(services, run, additionsIn(job.edits, commandsOfTurn(run, earlier)));
       const id = idOf(earlier.length, job.command, hashOfChanges(job.edits));
       const outcome = finished(await port.run({ ...prepared.job, ...job, session, id, waitSeconds: secondsLeft() }));
-      const { exitCode, fault, withheld = [] } = outcome;
+      const { exitCode, faults = [], withheld = [] } = outcome;
       // A role hears of these once, and again only where they may be the reason for a failure.
       const isFirst = !work.commands.length && !earlier.length;
       const remarks = [
-        fault && (isFirst || exitCode !== 0) && faultLine(prepared, fault),
-        withheld.length > 0 && exitCode !== 0 && withheldLine(withheld),
+        ...(isFirst || exitCode !== 0 ? faults.slice(0, MAX_FAULTS).map((fault) => faultLine(prepared, fault)) : []),
+        ...(withheld.length > 0 && exitCode !== 0 ? [withheldLine(withheld)] : []),
       ];
-      return { ...outcome, remarks: remarks.filter((remark) => typeof remark === 'string') };
+      return { ...outcome, remarks: [...new Set(remarks)] };
     },
     add: (request, turn) =>
       addDependency(

@@ -22,6 +22,7 @@ export interface TrialEnd extends Readiness {
 interface Saved extends TrialEnd {
   /** The one action that may use it: it is half done, or met a fault that may be mended by the next time. */
   heldFor?: string;
+  hasEnded?: boolean;
 }
 
 type TestedBases = { key: string; run: string; at: string }[];
@@ -50,7 +51,7 @@ export class TestRuns {
       saved = { ...(await makeReady(trial, this.executor(trial, key))), ends: [], heldFor: work.id };
       await save(saved);
     }
-    if (saved.ends.length === trial.suites.length) return saved;
+    if (saved.hasEnded) return saved;
     for (const [index, suite] of [...trial.suites.entries()].slice(saved.ends.length)) {
       saved.ends.push(saved.obstacles[index] ?? (await runSuite(trial, suite, this.executor(trial, key + index))));
       if (saved.ends.length < trial.suites.length) await save(saved);
@@ -58,19 +59,19 @@ export class TestRuns {
     // The next trial starts from nothing, so that nothing built from these files can pass for another's.
     await releaseSession(services, run, work);
     const isLasting = saved.obstacles.every((obstacle) => !obstacle || obstacle.ofFiles);
-    await save({ ...saved, heldFor: isLasting ? undefined : work.id });
+    await save({ ...saved, hasEnded: true, heldFor: isLasting ? undefined : work.id });
     if (isBase && saved.ends.every(({ gap }) => !gap)) await this.shareBase(key);
     return saved;
   }
 
   /** Covers all that decides a trial's result. A credential does not, and is kept out of it. */
-  private keyOf({ prepared, edits, installs, suites, again }: Trial): string {
+  private keyOf({ prepared, edits, installs, rebuilds, suites, again }: Trial): string {
     const { preparation, ...job } = prepared.job;
     const { fetches = [], manifests = [], feeds = [], ...rest } = preparation;
     const commands = [...installs.map(({ project }) => project.install), ...suites.map(({ command }) => command)];
     const files = [edits, manifests, ...fetches.map(({ files }) => files)].map(hashOfChanges);
     const { commit } = surveyOf(this.context.run).base;
-    return sha256(JSON.stringify([commit, files, commands, job, rest, feeds.map(({ url }) => url), again]));
+    return sha256(JSON.stringify([commit, files, commands, rebuilds, job, rest, feeds.map(({ url }) => url), again]));
   }
 
   private executor({ prepared, edits }: Trial, id: string): Execute {

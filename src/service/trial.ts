@@ -9,12 +9,13 @@ import { type SuiteRun, showsAnything } from '../core/run/evidence';
 import { cutEnd } from '../core/text/cut';
 import { decodeText } from '../core/text/decode';
 import { plain } from '../core/text/outgoing';
-import { faultLine, type Prepared, spoiledBy } from './environment';
+import { faultLine, type Prepared, spoiledBy, tellingLine } from './environment';
 import type { FileChange } from './ports/repository';
 import type { SandboxOutcome } from './ports/sandbox';
 
 const LOG_CHARACTERS = 8000;
 const SHOWN_CHARACTERS = 120;
+const REBUILD_FAILED = 100;
 
 /** One test command. */
 export interface Suite extends TestCommand {
@@ -30,6 +31,8 @@ export interface Trial {
   edits: FileChange[];
   /** Installs that have to run again on these files, each with the line to give if it fails. */
   installs: { project: Project; ifFailed: string }[];
+  /** What the preparation built from the base has to be built again, or the tests would be of the base. */
+  rebuilds?: string[];
   suites: Suite[];
   /** Sets a second run of the same files apart from the first. */
   again?: boolean;
@@ -52,6 +55,8 @@ export interface Readiness {
   withheld: string[];
   /** Faults that stop no suite. */
   notes: string[];
+  /** The output of a rebuild that failed. No suite is then started. */
+  failedRebuild?: string;
 }
 
 /** Runs a command in the trial's session, on its files, and reads back those that `collect` names. */
@@ -75,18 +80,31 @@ export function trialOfBase(prepared: Prepared): Trial {
   return { prepared, edits: [], installs: [], suites: suitesOf(prepared, prepared.environment.projects) };
 }
 
+/** The parts of the preparation that can build from source. Other ecosystems' test commands build what they need. */
+export function rebuildsOf({ environment, policy }: Prepared, installed: Project[]): string[] {
+  const stale = (policy.fetch ? environment.projects : []).filter(
+    (project) => project.ecosystem === 'node' && !installed.some((it) => isSameProject(it, project)),
+  );
+  const setup = policy.setup ? [policy.setup] : environment.setup;
+  return [...stale.map(({ refresh, install }) => refresh?.command ?? install), ...setup];
+}
+
 export function noTestsLine({ environment: { projects, unused } }: Prepared): string {
   const why = !projects.length && unused[0] ? ` (${unused[0].replace(/\.$/, '')})` : '';
   return `No test command was found${why}. Name one as sandbox.test in .github/squad.yml.`;
 }
 
-export async function makeReady({ prepared, installs, suites }: Trial, execute: Execute): Promise<Readiness> {
-  const steps = installs.map(
-    ({ project }, index) => `bash -o pipefail -c ${word(project.install)} || exit ${index + 1}`,
-  );
-  const { exitCode, output, withheld = [], ...outcome } = await execute(steps.join('\n') || 'true');
-  const faults = outcome.fault ? [outcome.fault] : [];
-  const uninstalled = exitCode === 0 ? undefined : (installs[(exitCode ?? 1) - 1] ?? installs[0]);
+export async function makeReady(trial: Trial, execute: Execute): Promise<Readiness> {
+  const { prepared, installs, rebuilds = [], suites } = trial;
+  const step = (command: string, ifFailed: number): string =>
+    `bash -o pipefail -c ${word(command)} || exit ${ifFailed}`;
+  const steps = [
+    ...installs.map(({ project }, index) => step(project.install, index + 1)),
+    ...rebuilds.map((command) => step(command, REBUILD_FAILED)),
+  ];
+  const { exitCode, output, withheld = [], faults = [] } = await execute(steps.join('\n') || 'true');
+  const log = exitCode === 0 ? '' : plain(failingPart(output, LOG_CHARACTERS));
+  const uninstalled = exitCode ? installs[exitCode - 1] : undefined;
 
   const obstacles = suites.map(({ project }): SuiteEnd | null => {
     const concerns = (spoiled: Project[]): boolean => spoiled.some((it) => !project || isSameProject(it, project));
@@ -95,11 +113,19 @@ export async function makeReady({ prepared, installs, suites }: Trial, execute: 
     );
     if (fault) return { gap: faultLine(prepared, fault, project), log: '' };
     if (!uninstalled || !concerns([uninstalled.project])) return null;
-    return { gap: uninstalled.ifFailed, ofFiles: true, log: failingPart(plain(output), LOG_CHARACTERS) };
+    return { gap: uninstalled.ifFailed, ofFiles: true, log };
   });
   const told = new Set(obstacles.map((obstacle) => obstacle?.gap));
   const notes = faults.map((fault) => faultLine(prepared, fault)).filter((line) => !told.has(line));
-  return { obstacles, withheld, notes };
+  if (exitCode === 0 || uninstalled || (obstacles.every(Boolean) && suites.length))
+    return { obstacles, withheld, notes };
+  const gap = `The files could not be built for their tests (${tellingLine(output)}). Try it with "squad doctor".`;
+  return {
+    obstacles: suites.map(() => ({ gap, log, ofFiles: steps.length > 0 })),
+    withheld,
+    notes,
+    failedRebuild: log,
+  };
 }
 
 export async function runSuite({ prepared: { policy } }: Trial, suite: Suite, execute: Execute): Promise<SuiteEnd> {

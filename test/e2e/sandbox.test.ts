@@ -2,29 +2,18 @@ import { existsSync, mkdirSync, readdirSync, utimesSync, writeFileSync } from 'n
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { describe, expect, test, vi } from 'vitest';
-import { bubblewrap } from '../../src/adapters/sandbox/bubblewrap';
 import { listenOnLoopback } from '../../src/host/loopback';
 import { foldersOf } from '../../src/host/settings';
-import { changeTenant } from '../../src/service/tenant';
 import { squad } from '../support/cli';
 import { tempFolder } from '../support/git';
-import { finish, finishing } from '../support/model';
-import { calling, FILES, useService } from '../support/pulls';
+import { finishing } from '../support/model';
+import { FILES } from '../support/pulls';
+import { hasSandbox, running, steps, useSandboxedService, writing } from '../support/sandboxed';
 
-const world = useService({ SQUAD_SANDBOX: '' });
-const available = await bubblewrap({ workDir: tempFolder() });
-const running = (command) => calling('run', { command });
-const WRITE = calling('write_file', { path: 'new.txt', content: 'New\n' });
-const steps =
-  (...replies) =>
-  (call) =>
-    replies[call.step] ?? finish(call);
-const outputs = (role) =>
-  world.rig.model.calls
-    .findLast((call) => call.role === role)
-    .messages.flatMap(({ results = [] }) => results.map(({ output }) => output));
+const world = useSandboxedService();
+const WRITE = writing('new.txt', 'New\n');
+const { outputs, policy } = world;
 const sessions = () => join(foldersOf(world.rig.env).cache, 'sandbox');
-const policy = (text) => changeTenant(world.rig.server.services, 'acme', { policy: text });
 
 test('with SQUAD_SANDBOX=off the demo still runs, and says "not tested"', async () => {
   const { stdout, exitCode } = await squad(['demo'], { SQUAD_SANDBOX: 'off' });
@@ -39,7 +28,7 @@ test('policy refuses a command time that no sandbox gives', async () => {
   expect((await job.gate()).awaiting).toMatch(/timeoutSeconds.*1800/);
 });
 
-describe.skipIf(!available)('with bubblewrap', () => {
+describe.skipIf(!hasSandbox)('with bubblewrap', () => {
   test("in the demo the bug's test fails, then passes after the fix", async () => {
     const { stdout, exitCode } = await squad(['demo'], {});
     expect(exitCode).toBe(0);
@@ -84,7 +73,6 @@ describe.skipIf(!available)('with bubblewrap', () => {
     });
     const job = await world.issue({ 'download.js': download, '.gitignore': 'deps/\n' });
     await job.start();
-    await policy('');
     registry.close();
     expect(outputs('developer')[1]).toContain('fetch failed');
     expect(outputs('tester')).toEqual(['Exit code 0.\npackage 1']);
@@ -94,8 +82,11 @@ describe.skipIf(!available)('with bubblewrap', () => {
 
   test('a run that waits at a gate holds no session, and one left by a crash goes when it is stale', async () => {
     const [stale, recent] = ['a', 'b'].map((letter) => join(sessions(), letter.repeat(40)));
-    for (const folder of [stale, recent]) mkdirSync(join(folder, 'work'), { recursive: true });
-    utimesSync(stale, 0, 0);
+    for (const folder of [stale, recent]) {
+      mkdirSync(folder, { recursive: true });
+      writeFileSync(join(folder, 'memory'), '');
+    }
+    utimesSync(join(stale, 'memory'), 0, 0);
     let during = 0;
     world.script = finishing({
       developer: steps(WRITE, running('true')),

@@ -1,4 +1,4 @@
-import { afterEach, beforeAll } from 'vitest';
+import { afterEach, beforeAll, onTestFinished } from 'vitest';
 import { bubblewrap } from '../../src/adapters/sandbox/bubblewrap';
 import { changeTenant } from '../../src/service/tenant';
 import { tempFolder } from './git';
@@ -36,6 +36,13 @@ export function useSandboxedService(settings: Record<string, string> = {}) {
     /** Called each time that the sandbox answers "still running", which it does here after a moment. */
     onRunning: undefined as ((job, answer) => unknown) | undefined,
     policy: (text: string) => changeTenant(world.rig.server.services, 'acme', { policy: text }),
+    /** Puts another sandbox in its place, for one test. */
+    useSandbox(port) {
+      const { services } = world.rig.server;
+      const { sandbox } = services;
+      services.sandbox = async () => port;
+      onTestFinished(() => void Object.assign(services, { sandbox }));
+    },
     /** What the tools gave in a role's latest dispatch of at least so many replies. */
     outputs: (role: string, replies = 0): string[] =>
       world.rig.model.calls
@@ -55,7 +62,12 @@ export function useSandboxedService(settings: Record<string, string> = {}) {
       return answer;
     };
     const release = (session) => port.release(session).then(() => void world.released.push(session));
-    const watched = port && { run: recorded('run', world.jobs), fetch: recorded('fetch', world.fetches), release };
+    const watched = port && {
+      ...port,
+      run: recorded('run', world.jobs),
+      fetch: recorded('fetch', world.fetches),
+      release,
+    };
     services.sandbox = async () => watched;
   });
   afterEach(async () => {

@@ -14,12 +14,23 @@ import { environmentOf, manifestsOf, type Prepared, prepare, toolsOf, withheldLi
 import { additionsIn, commandsOfTurn } from '../fetchable';
 import type { FileChange } from '../ports/repository';
 import { TestRuns, type TrialEnd } from '../test-runs';
-import { isSameProject, noTestsLine, type Suite, type SuiteEnd, suitesOf, type Trial, trialOfBase } from '../trial';
+import {
+  isSameProject,
+  noTestsLine,
+  rebuildsOf,
+  type Suite,
+  type SuiteEnd,
+  suitesOf,
+  type Trial,
+  trialOfBase,
+} from '../trial';
 import { type ActionContext, NotYet, type Performer } from './action';
 
 const LINE_CHARACTERS = 500;
 const LINES_KEPT = 5;
 const LOGS = 3;
+const NOT_REBUILT =
+  'The set-up fails when it is repeated with no network, so anything that it builds is of the base. If the tests need that, build it in sandbox.test.';
 
 type Context = ActionContext<'evidence'>;
 
@@ -94,7 +105,11 @@ async function trialOfChange(
   } = toolsOf([...projects, ...brought], known.environment.variables);
   const withBrought = { ...preparation, ...tools, optionalPrograms: [...programs, ...optionalPrograms] };
   const prepared = brought.length ? { ...known, job: { ...known.job, preparation: withBrought } } : known;
-  return { prepared, edits, installs, suites: suitesOf(known, [...tested, ...brought]) };
+  const rebuilds = rebuildsOf(
+    known,
+    installs.map(({ project }) => project),
+  );
+  return { prepared, edits, installs, rebuilds, suites: suitesOf(known, [...tested, ...brought]) };
 }
 
 function isRemoved(project: Project, after: Project[], edits: FileChange[]): boolean {
@@ -119,19 +134,28 @@ async function editedByHand(
   return undefined;
 }
 
-async function investigate({ services, run }: Context, runs: TestRuns, change: Trial): Promise<Findings> {
+async function investigate(context: Context, runs: TestRuns, change: Trial): Promise<Findings> {
   const after = await runs.of(change);
+  const base = trialOfBase(await prepare(context.services, context.run, []));
+  if (after.failedRebuild !== undefined && change.rebuilds) {
+    const onBase = await runs.of({ ...base, rebuilds: change.rebuilds, suites: [] });
+    if (onBase.failedRebuild === undefined) return brokenBuild(after.failedRebuild);
+    const found = await investigate(context, runs, { ...change, rebuilds: undefined });
+    return { ...found, notes: [...found.notes, NOT_REBUILT] };
+  }
   const found: Findings = { suites: [], logs: [], gaps: [], notes: after.notes };
   // Where the machine or a registry is at fault, the base would only meet the same fault.
   if (after.ends.every(({ run, ofFiles }) => !run && !ofFiles)) {
     return { ...found, gaps: after.ends.flatMap(({ gap }) => gap ?? []) };
   }
 
-  const base = trialOfBase(await prepare(services, run, []));
   const tests = change.edits.filter(({ path, bytes }) => bytes && isTestPath(path));
   const before = base.suites.length ? await runs.of(base) : undefined;
   const canCompare = before?.ends.some(({ run }) => run) && after.ends.some(({ run }) => run);
-  const between = tests.length && canCompare ? await runs.of({ ...base, edits: tests }) : undefined;
+  const between =
+    tests.length && canCompare
+      ? await runs.of({ ...base, edits: tests, rebuilds: change.rebuilds && rebuildsOf(base.prepared, []) })
+      : undefined;
 
   const pairs = change.suites.map((suite, index) => {
     const onBase = base.suites.findIndex(({ project }) => !project || isSameProject(project, suite.project as Project));
@@ -157,6 +181,12 @@ async function investigate({ services, run }: Context, runs: TestRuns, change: T
   const anyFails = after.ends.some(({ run }) => run?.exitCode);
   if (anyFails && after.withheld.length) found.notes.push(withheldLine(after.withheld));
   return found;
+}
+
+function brokenBuild(log: string): Findings {
+  const runs = { base: { exitCode: 0, tests: [] }, change: { exitCode: 1, tests: [] } };
+  const suite = { command: 'that builds the project before its tests', prefix: '', ...runs };
+  return { suites: [suite], logs: [String(fenced(log, 'text'))], gaps: [], notes: [] };
 }
 
 /** Adds what one command shows, and whether its failure is the change's doing. */
