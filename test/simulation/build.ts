@@ -9,11 +9,42 @@ export interface Bug {
   wrong: string;
 }
 
+const RELEASES = JSON.stringify(resolve('test/simulation/releases.ts'));
+const REMEMBERED = JSON.stringify(resolve('test/simulation/remembered.ts'));
+
+/** Where a later release can differ from this one. */
+const SEAMS: Bug[] = [
+  { file: 'src/core/run/pipeline.ts', right: 'import ', wrong: `import { newStage } from ${RELEASES};\nimport ` },
+  {
+    file: 'src/core/run/pipeline.ts',
+    right: 'const reviewed = ',
+    wrong: "yield* newStage(flow, 'stageBeforeReview');\nconst reviewed = ",
+  },
+  {
+    file: 'src/core/run/pipeline.ts',
+    right: 'return { reviewed, seated };',
+    wrong: "yield* newStage(flow, 'stageAfterReview');\nreturn { reviewed, seated };",
+  },
+  { file: 'src/agent/toolbox.ts', right: 'import ', wrong: `import { ofRelease } from ${RELEASES};\nimport ` },
+  { file: 'src/agent/toolbox.ts', right: 'finishTools.get(key', wrong: 'finishTools.get(ofRelease(key)' },
+  { file: 'src/agent/toolbox.ts', right: 'finishTools.set(key', wrong: 'finishTools.set(ofRelease(key)' },
+  { file: 'src/core/run/stages/plan.ts', right: 'import ', wrong: `import { planKey } from ${RELEASES};\nimport ` },
+  { file: 'src/core/run/stages/plan.ts', right: "delegate(flow, 'lead',", wrong: 'delegate(flow, planKey(),' },
+];
+
+const SHORT_CUTS: Bug[] = ['readTables', 'writeTable'].map((name) => ({
+  file: 'src/core/text/tables.ts',
+  right: `export function ${name}(`,
+  wrong: `import { remembered as keep${name} } from ${REMEMBERED};
+export const ${name} = keep${name}(${name}Afresh);
+function ${name}Afresh(`,
+}));
+
 /**
- * The simulation and the service as one file, with a bug planted if one is given. Bundled, since virtual time would
+ * The simulation and the service as one file, with any bugs planted that are given. Bundled, since virtual time would
  * run on while a module that the service loads on first use is read from disk.
  */
-export async function buildSimulation(bug?: Bug): Promise<typeof import('./simulate').simulate> {
+export async function buildSimulation(...bugs: Bug[]): Promise<typeof import('./simulate').simulate> {
   await mkdir('.cache', { recursive: true });
   const folder = await mkdtemp(resolve('.cache', 'simulation-'));
   const outfile = resolve(folder, 'simulate.mjs');
@@ -25,7 +56,7 @@ export async function buildSimulation(bug?: Bug): Promise<typeof import('./simul
       format: 'esm',
       platform: 'node',
       packages: 'external',
-      plugins: bug ? [await planting(bug)] : [],
+      plugins: [await planting([...SEAMS, ...SHORT_CUTS, ...bugs])],
     });
     return (await import(pathToFileURL(outfile).href)).simulate;
   } finally {
@@ -33,13 +64,13 @@ export async function buildSimulation(bug?: Bug): Promise<typeof import('./simul
   }
 }
 
-async function planting({ file, right, wrong }: Bug): Promise<Plugin> {
-  const source = await readFile(file, 'utf8');
-  if (!source.includes(right)) throw new Error(`${file} no longer holds the line that this bug replaces: ${right}`);
-  const planted = { contents: source.replace(right, wrong), loader: 'ts' as const };
-  return {
-    name: 'plant',
-    setup: (builder) =>
-      builder.onLoad({ filter: /\.ts$/ }, ({ path }) => (path === resolve(file) ? planted : undefined)),
-  };
+async function planting(edits: Bug[]): Promise<Plugin> {
+  const planted = new Map<string, { contents: string; loader: 'ts' }>();
+  for (const { file, right, wrong } of edits) {
+    const source = planted.get(resolve(file))?.contents ?? (await readFile(file, 'utf8'));
+    if (!source.includes(right))
+      throw new Error(`${file} no longer holds the text that the simulation replaces: ${right}`);
+    planted.set(resolve(file), { contents: source.replace(right, wrong), loader: 'ts' });
+  }
+  return { name: 'plant', setup: (builder) => builder.onLoad({ filter: /\.ts$/ }, ({ path }) => planted.get(path)) };
 }

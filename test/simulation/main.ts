@@ -3,10 +3,10 @@ import { buildSimulation } from './build';
 
 const simulate = await buildSimulation();
 const [first = 1, count = 5000] = process.argv.slice(2).map(Number);
-const totals: Record<string, number> = { seeds: count, runs: 0, failedSeeds: 0 };
+const totals: Record<string, number> = { seeds: count, failedSeeds: 0 };
 for (let seed = first; seed < first + count; seed++) {
-  const { violations, faults, logs, runs } = await simulate(seed);
-  for (const [name, times] of Object.entries({ ...faults, runs })) totals[name] = (totals[name] ?? 0) + times;
+  const { violations, faults, logs, ...counts } = await simulate(seed);
+  for (const [name, times] of Object.entries({ ...counts, ...faults })) totals[name] = (totals[name] ?? 0) + times;
   if (count === 1) console.log(logs.join('\n'));
   for (const violation of violations) console.log(`seed ${seed}: ${violation}`);
   if (violations.length) totals.failedSeeds++;

@@ -1,123 +1,172 @@
-import { sha256 } from '../../src/core/hash';
-import type { Comment, Forge, PullRequest } from '../../src/service/ports/forge';
-import type { Repository, Snapshot, TreeEntry } from '../../src/service/ports/repository';
+import { absentOn, Refused } from '../../src/adapters/github/failures';
+import { Whereabouts } from '../../src/adapters/github/whereabouts';
+import { OutOfReach } from '../../src/core/errors';
+import type { RepoFacts } from '../../src/service/ports/forge';
+import type { GitHubRepo } from '../../src/service/ports/github-events';
+import type { Installations } from '../../src/service/ports/installations';
+import type { Repository } from '../../src/service/ports/repository';
+import { type MemoryRepository, memoryRepository, notFound } from './memory-repository';
+import type { Scheduler } from './scheduler';
 
-export const REPO = { kind: 'github', owner: 'acme', name: 'shop', installation: 1, id: 1, account: 1 } as const;
+export interface Account {
+  id: number;
+  login: string;
+  /** Absent while the App is not installed. */
+  installation?: number;
+  suspended?: boolean;
+}
 
-/** One hosted repository in memory, with GitHub's rules: refs move only forward, and a branch has one open pull request. */
-export function memoryGitHub(files: Record<string, string>, now: () => string) {
-  const blobs = new Map<string, Uint8Array>();
-  const commits = new Map<string, { tree: Map<string, TreeEntry>; message: string; parents: string[] }>();
-  const refs = new Map<string, string>();
-  const comments: (Comment & { thread: number })[] = [];
-  const pulls: PullRequest[] = [];
-  const snapshots = new Map<string, Snapshot>();
+export interface Repo extends MemoryRepository {
+  id: number;
+  account: Account;
+  name: string;
+  defaultBranch: string;
+  isPublic: boolean;
+  archived?: boolean;
+  deleted?: boolean;
+}
 
-  const commit: Repository['commit'] = async ({ branch, parent, create, message, changes }) => {
-    if (refs.get(branch) !== (create ? undefined : parent)) return undefined;
-    const tree = new Map(commits.get(parent)?.tree);
-    for (const { path, mode, bytes } of changes) {
-      if (!bytes) tree.delete(path);
-      else {
-        const sha = sha256(bytes).slice(0, 40);
-        blobs.set(sha, bytes);
-        tree.set(path, { path, mode, sha, size: bytes.length });
-      }
+export interface User {
+  id: number;
+  login: string;
+  writer: boolean;
+}
+
+const WRITES = [
+  'commit',
+  'addComment',
+  'editComment',
+  'ensureLabels',
+  'removeLabel',
+  'openPullRequest',
+  'editPullRequest',
+];
+
+/**
+ * GitHub in memory. As on the real one, a call names its repository and carries an installation's token for one id.
+ * Such a token can read any public repository, and write only its own.
+ */
+export class MemoryGitHub {
+  readonly acme: Account = { id: 1, login: 'acme', installation: 1 };
+  readonly globex: Account = { id: 2, login: 'globex', installation: 2 };
+  /** It has the App, and is no tenant. */
+  readonly squatter: Account = { id: 3, login: 'squatter', installation: 3 };
+  readonly accounts = [this.acme, this.globex, this.squatter];
+  readonly maintainer: User = { id: 11, login: 'maintainer', writer: true };
+  readonly colleague: User = { id: 12, login: 'colleague', writer: true };
+  readonly outsider: User = { id: 13, login: 'outsider', writer: false };
+  readonly users = [this.maintainer, this.colleague, this.outsider];
+  readonly repos: Repo[] = [];
+
+  constructor(
+    private readonly time: Scheduler,
+    private readonly written: (repo: number, text: string) => void,
+  ) {}
+
+  create(account: Account, name: string, isPublic = false): Repo {
+    const id = this.repos.length + 1;
+    const held = memoryRepository(id, this.time.iso, (text) => this.written(id, text));
+    this.repos.push({ ...held, id, account, name, isPublic, defaultBranch: 'main' });
+    return this.repos.at(-1);
+  }
+
+  named(owner: string, name: string): Repo | undefined {
+    return this.repos.find((repo) => !repo.deleted && repo.account.login === owner && repo.name === name);
+  }
+
+  /** Whether people can act in it, and the App be told. */
+  isOpen({ deleted, archived, account }: Repo): boolean {
+    return !deleted && !archived && Boolean(account.installation) && !account.suspended;
+  }
+
+  refOf({ id, name, account }: Repo): GitHubRepo {
+    return { kind: 'github', owner: account.login, name, installation: account.installation, id, account: account.id };
+  }
+
+  /** The repository that a token for this would open. */
+  private signIn({ id, installation }: GitHubRepo): Repo {
+    const repo = this.repos[id - 1];
+    if (repo.deleted || repo.account.installation !== installation || repo.account.suspended) {
+      throw new OutOfReach('The App cannot see the repository.');
     }
-    const id = sha256(String(commits.size)).slice(0, 40);
-    commits.set(id, { tree, message, parents: parent ? [parent] : [] });
-    refs.set(branch, id);
-    return id;
-  };
-  const readFile = async (at: string, path: string) => blobs.get(commits.get(at).tree.get(path)?.sha);
-  const changes = Object.entries(files).map(([path, text]) => ({
-    path,
-    mode: '100644' as const,
-    bytes: Buffer.from(text),
-  }));
-  void commit({ branch: 'main', create: true, message: 'Start', changes });
+    return repo;
+  }
 
-  const forge: Partial<Forge> = {
-    fileUrl: async (branch, path) => `https://github.example/acme/shop/blob/${branch}/${path}`,
-    describe: async () => ({
-      repo: REPO,
-      url: '',
-      defaultBranch: 'main',
-      isPublic: false,
-      archived: false,
-      createdAt: '',
-    }),
-    ensureLabels: async () => {},
-    isWriter: async (login) => login !== 'outsider',
-    comments: async (thread) => comments.filter((comment) => comment.thread === thread),
-    async addComment(thread, body) {
-      comments.push({
-        id: comments.length + 1,
-        thread,
-        author: 'squad[bot]',
-        ours: true,
-        body: String(body),
-        createdAt: now(),
-        url: '',
-      });
-      return comments.at(-1);
-    },
-    async editComment(id, body) {
-      comments[id - 1].body = String(body);
-      return true;
-    },
-    removeLabel: async () => {},
-    pullRequest: async (number) => pulls.find((pull) => pull.number === number),
-    pullRequestsFrom: async (branch) => pulls.filter(({ head }) => head === branch),
-    async openPullRequest({ head, base, title, body }) {
-      const open = pulls.find((pull) => pull.head === head && pull.state === 'open');
-      if (open) return open;
-      const number = 100 + pulls.length;
-      pulls.push({
-        number,
-        url: `https://github.example/acme/shop/pull/${number}`,
-        title: String(title),
-        body: String(body),
-        state: 'open',
-        head,
-        base,
-        fromFork: false,
-      });
-      return pulls.at(-1);
-    },
-    async editPullRequest(number, body) {
-      pulls[number - 100].body = String(body);
-    },
-    checks: async () => [],
-  };
+  private reach(at: GitHubRepo, method: string): Repo {
+    const [own, named] = [this.signIn(at), this.named(at.owner, at.name)];
+    if (!named || (named !== own && !named.isPublic)) throw notFound();
+    const writes = WRITES.includes(method);
+    if (named === own ? writes && own.archived : writes || method === 'isWriter') {
+      throw new Refused('Forbidden.', 403, 'Resource not accessible by integration');
+    }
+    return named;
+  }
 
-  const repository: Omit<Repository, 'forge'> = {
-    base: async () => ({ branch: 'main', commit: refs.get('main'), isPublic: false }),
-    head: async (branch) => refs.get(branch),
-    commitInfo: async (at) => commits.get(at),
-    snapshot(at) {
-      const directory = () => Promise.reject(new Error('The simulation has no disk.'));
-      if (!snapshots.has(at))
-        snapshots.set(at, {
-          commit: at,
-          entries: async () => commits.get(at).tree,
-          read: (path) => readFile(at, path),
-          directory,
-        });
-      return snapshots.get(at);
-    },
-    readFile,
-    listFolder: async (at, folder) => [...commits.get(at).tree.values()].filter(({ path }) => path.startsWith(folder)),
-    readEntry: async ({ sha }) => blobs.get(sha),
-    changedPaths: async () => [],
-    commit,
-  };
-
-  const textsOn = (branch: string, folder = '') =>
-    new Map(
-      [...(commits.get(refs.get(branch))?.tree.values() ?? [])]
-        .filter(({ path }) => path.startsWith(folder))
-        .map(({ path, sha }) => [path.slice(folder.length), Buffer.from(blobs.get(sha)).toString()]),
+  /** The ports of one process, which finds repositories as the real adapter does. Each call goes `across`. */
+  connect(across: <T>(work: () => Promise<T>) => Promise<T>) {
+    const installed = (id: number) =>
+      this.accounts.find((each) => each.id === id && each.installation && !each.suspended);
+    const describe = async (at: GitHubRepo): Promise<RepoFacts> => {
+      const { defaultBranch, isPublic, archived = false } = this.signIn(at);
+      const repo = this.refOf(this.signIn(at));
+      return { repo, defaultBranch, isPublic, archived, createdAt: '', url: `https://github.example/${repo.name}` };
+    };
+    const whereabouts = new Whereabouts(
+      {
+        describe: (at) => across(() => describe(at)),
+        installationOf: (account) => across(async () => installed(account)?.installation),
+      },
+      () => this.time.now,
     );
-  return { repository, forge, comments, pulls, textsOn };
+
+    const connected = (ref: GitHubRepo): Repository => {
+      const call = <T>(method: string, work: (repo: Repo) => T | Promise<T>) =>
+        whereabouts.call(ref, WRITES.includes(method), (at) => across(async () => work(this.reach(at, method))));
+      const own = this.repos[ref.id - 1];
+      const port = (part: 'git' | 'forge') =>
+        Object.fromEntries(
+          Object.keys(own[part]).map((name) => [name, (...args) => call(name, (repo) => repo[part][name](...args))]),
+        );
+      const git = port('git');
+      const head = (branch: string) => git.head(branch).catch(absentOn(404));
+      const user = (login: string, id?: number) =>
+        this.users.find((each) => (id ? each.id === id : each.login === login));
+      return {
+        ...git,
+        head,
+        snapshot: own.snapshot,
+        async base() {
+          const { defaultBranch: branch, commit, isPublic } = await whereabouts.base(ref, head);
+          return { branch, commit, isPublic };
+        },
+        forge: {
+          ...port('forge'),
+          describe: (afresh) => whereabouts.find(ref, afresh),
+          fileUrl: async (branch, path) => `${(await whereabouts.recent(ref)).url}/blob/${branch}/${path}`,
+          isWriter: (login, id) => call('isWriter', () => user(login, id)?.writer ?? false),
+          userId: (login) => across(async () => user(login)?.id),
+        },
+      } as Repository;
+    };
+
+    const repositories = new Map<string, Repository>();
+    const installations: Partial<Installations> = {
+      accounts: () =>
+        across(async () =>
+          this.accounts.filter(({ installation }) => installation).map((each) => ({ ...each }) as never),
+        ),
+      repositories: (account) =>
+        across(async () =>
+          this.repos.filter((repo) => repo.account.id === account && this.isOpen(repo)).map(this.refOf),
+        ),
+      deliveries: async () => [],
+    };
+    return {
+      installations: async () => installations,
+      async repository(ref: GitHubRepo) {
+        const key = `${ref.account} ${ref.id}`;
+        return repositories.get(key) ?? repositories.set(key, connected(ref)).get(key);
+      },
+    };
+  }
 }

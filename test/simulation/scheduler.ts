@@ -8,6 +8,7 @@ export class Scheduler {
   now = START;
   private readonly waiting: { at: number; wake: () => void }[] = [];
   private readonly generator;
+  private spelled = { at: 0, iso: '' };
 
   constructor(seed: number) {
     this.generator = xoroshiro128plus(seed);
@@ -18,7 +19,10 @@ export class Scheduler {
   chance = (probability: number) => this.random() < probability;
   between = (least: number, most: number) => least + Math.floor(this.random() * (most - least + 1));
   pick = <T>(options: T[]) => options[this.between(0, options.length - 1)];
-  iso = () => new Date(this.now).toISOString();
+  iso = () => {
+    if (this.spelled.at !== this.now) this.spelled = { at: this.now, iso: new Date(this.now).toISOString() };
+    return this.spelled.iso;
+  };
 
   sleep = (ms: number, signal?: AbortSignal) =>
     new Promise<void>((wake, reject) => {

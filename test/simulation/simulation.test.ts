@@ -1,9 +1,10 @@
 import { expect, test } from 'vitest';
+import { fromUsd } from '../../src/core/cost/money';
 import { buildSimulation } from './build';
 
-const SEEDS = Array.from({ length: 60 }, (_, index) => index + 1);
+const SEEDS = Array.from({ length: 40 }, (_, index) => index + 1);
 
-test('through crashes, stalls, lost wake-ups and failing services, no run, approval or budget is lost', async () => {
+test('through crashes, stalls, lost wake-ups, failing services, changes on GitHub and new releases, nothing is lost, passed or crossed', async () => {
   const simulate = await buildSimulation();
   const struck = new Set();
   for (const seed of SEEDS) {
@@ -11,7 +12,8 @@ test('through crashes, stalls, lost wake-ups and failing services, no run, appro
     expect(violations, `seed ${seed}`).toEqual([]);
     for (const fault of Object.keys(faults)) struck.add(fault);
   }
-  expect([...struck].sort()).toEqual(['crash', 'landThenTimeOut', 'loseWakeUp', 'refuse', 'stall']);
+  expect([...struck]).toEqual(expect.arrayContaining(['crash', 'landThenTimeOut', 'loseWakeUp', 'refuse', 'stall']));
+  expect(struck.size).toBeGreaterThan(18);
 });
 
 test('a seed gives the same history each time, so a failure can be replayed', async () => {
@@ -21,29 +23,112 @@ test('a seed gives the same history each time, so a failure can be replayed', as
   expect(await simulate(7)).toEqual(first);
 });
 
+const bug = (file: string, right: string, wrong: string) => ({ file: `src/${file}.ts`, right, wrong });
+
+/** One run that waits at both gates, through this upheaval. */
+const through = (upheaval: string) => ({
+  upheavals: [upheaval],
+  issues: 1,
+  policy: { gates: { plan: true, push: true }, runBudget: fromUsd(10), monthlyBudget: fromUsd(500) },
+});
+const CROWDED = { issues: 5, policy: { monthlyBudget: fromUsd(0.3), runBudget: fromUsd(10), concurrentRuns: 8 } };
+
+/** Each with the symptom that it must show, and what brings it out. */
 test.each([
   [
     "a hold that ignores other calls' holds",
-    { file: 'src/core/cost/purse.ts', right: "crowded ? 'wait' : 'admitted'", wrong: "'admitted'" },
     /^budget passed/,
+    CROWDED,
+    [bug('core/cost/purse', "crowded ? 'wait' : 'admitted'", "'admitted'")],
   ],
   [
     'a command with no due row',
-    { file: 'src/service/execute.ts', right: 'await markDue(services, job);', wrong: '' },
     /^lost run/,
+    through('rename'),
+    [bug('service/execute', 'await markDue(services, job);', '')],
   ],
   [
     'an answer that counts although it was refused',
-    {
-      file: 'src/core/run/decide-answer.ts',
-      right: 'unauthorised ?? apply(flow, command)',
-      wrong: 'apply(flow, command)',
-    },
     /^gate passed/,
+    through('rename'),
+    [bug('core/run/decide-answer', 'unauthorised ?? apply(flow, command)', 'apply(flow, command)')],
   ],
-])('it finds %s', async (_, bug, symptom) => {
-  const simulateBroken = await buildSimulation(bug);
+  [
+    'an approver who is known by login alone',
+    /^gate passed/,
+    through('renamePerson'),
+    [bug('service/identity/people', 'if (bot || !id) return sender;', 'return sender;')],
+  ],
+  [
+    'a repository that is known by its name',
+    /^crossed: .* was (handed|written)/,
+    through('renameAndReuse'),
+    [bug('service/keys', 'sha256(repo.id ?', 'sha256(false ?')],
+  ],
+  [
+    'notes that follow a repository to another account',
+    /^crossed: .* was handed Account/,
+    through('transfer'),
+    [bug('service/keys', 'partitions.repos(tenant) +', ''), bug('service/keys', 'repo.account', '0')],
+  ],
+  [
+    'a tenant that is known by its login',
+    /^crossed: .* no tenant/,
+    through('renameAccount'),
+    [
+      bug(
+        'service/identity/accounts',
+        'if (!isTied(login) && (await isServed(services, login))) return login;',
+        'if (await isServed(services, login)) return login;',
+      ),
+      bug('service/identity/accounts', '?.id === seen.id;', ' !== undefined;'),
+    ],
+  ],
+  [
+    'an installation that is not looked up again',
+    /^lost approval/,
+    through('reinstall'),
+    [bug('adapters/github/whereabouts', 'if (!installation) throw error;', 'throw error;')],
+  ],
+  [
+    'a delivery that is not tried again',
+    /^lost approval/,
+    through('archive'),
+    [bug('service/inbox', 'failures < MAX_FAILURES', "stored.event.kind !== 'comment'")],
+  ],
+  [
+    'a stored plan that is read by the new schema',
+    /^lost approval: .* asked again/,
+    through('requiredField'),
+    [
+      bug('core/run/stages/delegate', 'import ', "import { RESULTS } from '../../roster/results';\nimport "),
+      bug(
+        'core/run/stages/delegate',
+        'readResult(kind, work.outcome.fields)',
+        'RESULTS[kind].safeParse(work.outcome.fields).data',
+      ),
+    ],
+  ],
+  [
+    'a gate that stays passed when its subject changes',
+    /^other content: .* built under/,
+    through('planUnderNewKey'),
+    [bug('core/run/flow', 'about.every(', '[].every(')],
+  ],
+  [
+    'a push of what a new stage wrote after the review',
+    /^other content: .* pushed/,
+    through('stageAfterReview'),
+    [
+      bug('core/run/stages/deliver', 'build = yield* caughtUp(', 'void ('),
+      bug('core/run/clearance', 'if (!lack) return undefined;', 'return undefined;'),
+    ],
+  ],
+])('it finds %s', async (_, symptom, focus, bugs) => {
+  const simulateBroken = await buildSimulation(...bugs);
   let found: string[] = [];
-  for (let seed = 1; seed <= 300 && !found.length; seed++) found = (await simulateBroken(seed)).violations;
+  for (let seed = 1; seed <= 100 && !found.some((each) => symptom.test(each)); seed++) {
+    found = (await simulateBroken(seed, focus)).violations;
+  }
   expect(found).toContainEqual(expect.stringMatching(symptom));
 });

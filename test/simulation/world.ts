@@ -3,18 +3,20 @@ import { loadTemplates } from '../../src/adapters/role-texts';
 import { Transient } from '../../src/core/errors';
 import type { Policy } from '../../src/core/policy/policy';
 import { background } from '../../src/host/background';
+import { acceptEvent } from '../../src/service/github/deliveries';
+import type { GitHubEvent } from '../../src/service/ports/github-events';
 import { LostReply, type ModelReply, type Prompt } from '../../src/service/ports/model';
 import type { Services } from '../../src/service/services';
 import { sweep } from '../../src/service/sweep';
-import { memoryGitHub, REPO } from './memory-github';
+import { MemoryGitHub } from './memory-github';
 import { memoryStore } from './memory-store';
+import { swapIn } from './releases';
 import type { Scheduler } from './scheduler';
 
 export const MODEL = 'claude-sonnet-5.5';
 export const catalog = loadCatalog({});
 const templates = loadTemplates();
 const NEVER = new Promise<never>(() => {});
-const installations = { accounts: async () => [], repositories: async () => [REPO], deliveries: async () => [] };
 const SWEEP_MS = 60_000;
 
 /** The chance of each fault, for each call that it can strike. */
@@ -29,13 +31,16 @@ export interface Weather {
 
 export const CALM: Weather = { crash: 0, refuse: 0, landThenTimeOut: 0, stall: 0, loseWakeUp: 0 };
 
-export type Responder = (role: string, prompt: Prompt) => ModelReply;
+interface Observer {
+  respond(role: string, prompt: Prompt): ModelReply;
+  written(repo: number, text: string): void;
+}
 
-/** Two instances of the real service over one store, one repository and one model, with faults between them. */
+/** Two instances of the real service over one store, one GitHub and one model, with faults between them. */
 export class World {
   readonly store = memoryStore();
-  readonly github;
-  readonly instances: { services: Services; died: Promise<void> }[] = [];
+  readonly github: MemoryGitHub;
+  readonly instances: { services: Services; died: Promise<void>; end(): void }[] = [];
   readonly faults: Record<string, number> = {};
   readonly logs: string[] = [];
   weather = CALM;
@@ -44,18 +49,31 @@ export class World {
   constructor(
     readonly time: Scheduler,
     readonly policy: Policy,
-    readonly respond: Responder,
+    readonly observer: Observer,
   ) {
-    this.github = memoryGitHub({ 'README.md': '# Shop\n' }, time.iso);
+    this.github = new MemoryGitHub(time, observer.written);
     this.start(0);
     this.start(1);
   }
 
-  /** Calls an entrance as a client would, and again until it gets an answer. */
-  async call<T>(entrance: (services: Services) => Promise<T>): Promise<T> {
+  /** Ends both instances wherever they are. They come back as the next release. */
+  upgrade(release: Parameters<typeof swapIn>[0]) {
+    for (const instance of this.instances) instance.end();
+    swapIn(release);
+  }
+
+  count(fault: string) {
+    this.faults[fault] = (this.faults[fault] ?? 0) + 1;
+  }
+
+  /** Delivers an event, and again until the service answers. */
+  async post(event: GitHubEvent): Promise<string> {
     for (;;) {
       const { services, died } = this.time.pick(this.instances);
-      const answered = await Promise.race([entrance(services).then((value) => ({ value }), this.onlyOutages), died]);
+      const answered = await Promise.race([
+        acceptEvent(services, event).then((value) => ({ value }), this.onlyOutages),
+        died,
+      ]);
       if (answered) return answered.value;
       await this.time.sleep(5000);
     }
@@ -66,8 +84,8 @@ export class World {
   };
 
   private strikes(fault: keyof Weather) {
-    const struck = this.time.chance(this.weather[fault]);
-    if (struck) this.faults[fault] = (this.faults[fault] ?? 0) + 1;
+    const struck = this.weather[fault] > 0 && this.time.chance(this.weather[fault]);
+    if (struck) this.count(fault);
     return struck;
   }
 
@@ -78,24 +96,27 @@ export class World {
     const died = new Promise<void>((resolve) => {
       onDeath = resolve;
     });
+    const end = () => {
+      if (dead) return;
+      dead = true;
+      onDeath();
+      void time.sleep(time.between(1000, 30_000)).then(() => this.start(slot));
+    };
     // A dead process runs no more code, not even a `finally`.
-    const passes = async (ms: number) => {
-      await time.sleep(this.strikes('stall') ? time.between(90_000, 200_000) : ms);
-      if (!dead && this.strikes('crash')) {
-        dead = true;
-        onDeath();
-        void time.sleep(time.between(1000, 30_000)).then(() => this.start(slot));
-      }
+    const passes = async (usual: number) => {
+      const ms = this.strikes('stall') ? time.between(90_000, 200_000) : usual;
+      if (ms) await time.sleep(ms);
+      if (!dead && this.strikes('crash')) end();
       if (dead) await NEVER;
     };
-    const across = async <T>(work: () => Promise<T>, ms: number, lost = new Transient('The reply was cut off.')) => {
+    const across = async <T>(work: () => Promise<T>, ms: number, Lost = Transient) => {
       await passes(time.between(1, ms));
       if (this.strikes('refuse')) {
         throw time.pick([new Transient('429', 2000), new Transient('403, rate limited', 60_000), new Transient('500')]);
       }
       const result = await work();
-      await passes(time.between(1, ms));
-      if (this.strikes('landThenTimeOut')) throw lost;
+      await passes(0);
+      if (this.strikes('landThenTimeOut')) throw new Lost('The reply was cut off.');
       return result;
     };
     const remote = <Port extends object>(port: Port, ms: number, local: string[] = []) =>
@@ -106,28 +127,25 @@ export class World {
         ]),
       ) as Port;
 
-    const repository = { ...remote(this.github.repository, 150, ['snapshot']), forge: remote(this.github.forge, 150) };
-    const call = (_model, role, prompt) =>
-      across(async () => this.respond(role, prompt), 4000, new LostReply('The reply was cut off.'));
+    const call = (_model, role, prompt) => across(async () => this.observer.respond(role, prompt), 8000, LostReply);
     const jobs = background(() => services);
     const services = {
-      store: remote(this.store, 10, ['listBlobs', 'listPartitions']),
+      store: remote(this.store, 20, ['listBlobs', 'listPartitions']),
       clock: { now: time.iso, sleep: (ms, signal) => time.sleep(ms, signal).then(() => (dead ? NEVER : undefined)) },
-      tenants: ['acme'],
+      tenants: ['acme', 'globex'],
       defaultPolicy: this.policy,
       process: `instance-${this.started++}`,
       hasEnded: () => false,
       templates: async () => templates,
       catalog: async () => catalog,
       models: async () => ({ port: { call }, deployment: { defaultModel: MODEL, tiers: {}, available: [MODEL] } }),
-      repository: async () => repository,
-      installations: async () => installations,
+      ...this.github.connect((work) => across(work, 300)),
       sandbox: async () => undefined,
       channels: async () => [],
       wake: async (job) => (this.strikes('loseWakeUp') ? undefined : jobs.wake(job)),
       log: (event, fields) => void this.logs.push(`${time.iso()} ${event} ${JSON.stringify(fields)}`),
     } as Services;
-    this.instances[slot] = { services, died };
+    this.instances[slot] = { services, died, end };
     void (async () => {
       for (;;) {
         await services.clock.sleep(time.between(SWEEP_MS / 2, SWEEP_MS * 1.5));
