@@ -24,13 +24,27 @@ export interface GroupOptions {
 /** A value may have at most 63 characters. */
 export type Labels = Record<string, string>;
 
-const labelled = z.object({ id: z.string(), labels: z.record(z.string(), z.string()).nullish() });
-const sandbox = labelled.extend({ state: z.string().nullish(), createdAt: z.string().nullish() });
+const labelled = z.object({ id: z.string(), labels: z.record(z.string(), z.string()).catch({}) });
+const stance = z.object({
+  defaultAction: z.string().nullish(),
+  trafficInspection: z.string().nullish(),
+  enforcementMode: z.string().nullish(),
+});
+/** The description has the same fields at the top and under `http`. */
+const egress = stance.extend({ http: stance.nullish() }).transform(({ http, ...top }) => http ?? top);
+const sandbox = labelled.extend({
+  state: z.string().nullish(),
+  createdAt: z.string().nullish(),
+  egressPolicy: egress.nullish(),
+});
 const snapshot = labelled.extend({ createdAtUtc: z.string() });
 const diskImage = labelled.extend({
   status: z.object({ state: z.string(), errorMessage: z.string().nullish(), createdAt: z.string() }),
 });
 const execution = z.object({ exitCode: z.number(), stdout: z.string(), stderr: z.string() });
+const decisions = z.object({
+  http: z.object({ denied: z.array(z.object({ timestamp: z.string(), host: z.string().nullish() })) }),
+});
 const written = z.object({ success: z.boolean(), error: z.string().nullish() });
 const RESOURCES = { sandboxes: sandbox, snapshots: snapshot, diskimages: diskImage };
 
@@ -106,7 +120,7 @@ export class SandboxGroup {
     for (let pages = 0; pages < MAX_PAGES; pages++) {
       const { value, nextLink } = await this.json(page, call);
       found.push(...(value as Resource<K>[]));
-      if (!nextLink) return found.filter((each) => pairs.every(([name, text]) => each.labels?.[name] === text));
+      if (!nextLink) return found.filter((each) => pairs.every(([name, text]) => each.labels[name] === text));
       call = { method: 'GET', path: new URL(nextLink, this.root) };
     }
     throw new NeedsPerson(
@@ -142,9 +156,20 @@ export class SandboxGroup {
     return this.json(sandbox, { method: 'POST', path: pathOf('sandboxes', id, 'resume'), body: {} });
   }
 
-  /** Runs as root. If the answer is lost it is sent again, so the script must be safe to run twice. */
+  /** Replaces the sandbox's egress policy, and gives the one that is now in force. */
+  setEgress(id: string, policy: object): Promise<z.infer<typeof egress>> {
+    return this.json(egress, { method: 'POST', path: pathOf('sandboxes', id, 'egresspolicy'), body: policy });
+  }
+
+  /** The last 50 requests that the egress policy refused. */
+  async denied(id: string): Promise<z.infer<typeof decisions>['http']['denied']> {
+    return (await this.json(decisions, { method: 'GET', path: pathOf('sandboxes', id, 'egressDecisions') })).http
+      .denied;
+  }
+
+  /** Runs in `sh`, as root. If the answer is lost it is sent again, so the script must be safe to run twice. */
   execute(id: string, script: string, seconds: number): Promise<z.infer<typeof execution>> {
-    const body = { command: script, shell: '/bin/bash', user: 'root', workingDirectory: '/' };
+    const body = { command: script, shell: '/bin/sh', user: 'root', workingDirectory: '/' };
     return this.json(execution, {
       method: 'POST',
       path: pathOf('sandboxes', id, 'executeShellCommand'),

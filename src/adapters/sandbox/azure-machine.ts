@@ -1,0 +1,238 @@
+import { setTimeout } from 'node:timers/promises';
+import { LRUCache } from 'lru-cache';
+import { NeedsPerson } from '../../core/errors';
+import { DAY } from '../../core/run/time';
+import type { Feed } from '../../service/ports/sandbox';
+import { Guest } from './azure-guest';
+import {
+  ageOf,
+  diskImageOf,
+  dropDiskImages,
+  dropSnapshots,
+  labelOf,
+  OURS,
+  snapshotLabels,
+  snapshotsOf,
+} from './azure-sources';
+import { type Access, BoxLost, type BoxSpec, type Machine, type Step, type StepResult, type Traffic } from './machine';
+import { type GroupOptions, type Resource, refusedWith, SandboxGroup } from './sandbox-group';
+
+const PLAIN_IMAGE = 'mcr.microsoft.com/devcontainers/base:ubuntu';
+/** Azure's sizes come in fixed proportions. A smaller one has too little disk for the larger images. */
+const SMALL = { cpu: '2000m', memory: '4096Mi', disk: '40Gi' };
+const LARGE = { cpu: '4000m', memory: '8192Mi', disk: '80Gi' };
+/** Sent with every sandbox, since one made from a snapshot does not inherit it. Azure then clears up after a crash. */
+const LIFECYCLE = {
+  autoSuspendPolicy: { enabled: true, interval: 600, mode: 'Memory' },
+  autoDeletePolicy: { enabled: true, deleteIntervalInSeconds: 3600, trigger: 'AfterSuspend' },
+};
+const NO_ACCESS: Access = { registries: [], feeds: [], hosts: [] };
+
+export interface AzureOptions extends GroupOptions {
+  /** How long a changed egress policy is given to reach Azure's proxy. */
+  settleMs?: number;
+}
+
+type Box = Resource<'sandboxes'>;
+
+/** Anything but `Full` inspection lets traffic other than HTTP through. The first rule that matches wins. */
+function egressPolicy({
+  registries,
+  feeds,
+  hosts,
+  anyHost,
+}: Access): { defaultAction: string } & Record<string, unknown> {
+  const placeOf = (url: string): object => ({ host: new URL(url).host, scheme: new URL(url).protocol.slice(0, -1) });
+  const folderOf = ({ url }: Feed): string => new URL(url).pathname.replace(/\/+$/, '');
+  const signedIn = feeds
+    .filter(({ authorization }) => authorization)
+    .toSorted((a, b) => folderOf(b).length - folderOf(a).length)
+    .flatMap((feed) =>
+      [folderOf(feed) || '/', `${folderOf(feed)}/*`].map((path) => ({
+        place: { ...placeOf(feed.url), path },
+        header: { operation: 'Set', name: 'Authorization', value: feed.authorization },
+      })),
+    );
+  const places = [...[...registries, ...feeds.map(({ url }) => url)].map(placeOf), ...hosts.map((host) => ({ host }))];
+  const anonymous = anyHost
+    ? []
+    : places.map((place) => ({ place, header: { operation: 'Remove', name: 'Authorization' } }));
+  return {
+    defaultAction: anyHost ? 'Allow' : 'Deny',
+    trafficInspection: 'Full',
+    enforcementMode: 'Enforced',
+    rules: [...signedIn, ...anonymous].map(({ place, header }, index) => ({
+      name: `registry-${index + 1}`,
+      match: { ...place, methods: ['GET', 'HEAD'] },
+      action: { type: 'Transform', headers: [header, { operation: 'Remove', name: 'Cookie' }] },
+    })),
+  };
+}
+
+/** The description says that what is left out is `Full` and `Enforced`. */
+function isInForce(policy: Box['egressPolicy'], defaultAction: string): boolean {
+  return (
+    policy?.defaultAction === defaultAction &&
+    (policy.trafficInspection ?? 'Full') === 'Full' &&
+    (policy.enforcementMode ?? 'Enforced') === 'Enforced'
+  );
+}
+
+/** Boxes in Container Apps Sandboxes. Each is a small virtual machine, found by its label, since Azure gives the ids. */
+export class AzureMachine implements Machine {
+  private readonly group: SandboxGroup;
+  private readonly known = new LRUCache<string, Box>({ max: 1000 });
+
+  constructor(private readonly options: AzureOptions) {
+    this.group = new SandboxGroup(options);
+  }
+
+  /** A snapshot keeps the size that it was taken at. */
+  async toolchain(spec: BoxSpec): Promise<string> {
+    return `azure ${spec.image ?? PLAIN_IMAGE} ${sizeOf(spec).memory}`;
+  }
+
+  async ask(): Promise<string> {
+    return '';
+  }
+
+  async open(box: string, spec: BoxSpec, saved: string[]): Promise<{ isSealed: boolean }> {
+    const labels = { ...OURS, box, tenant: spec.tenant, toolchain: labelOf(await this.toolchain(spec)) };
+    const found = await this.find(box);
+    if (found?.labels.toolchain !== labels.toolchain || found.labels.tenant !== labels.tenant) {
+      if (found) await this.remove(box);
+      const made = await this.create(labels, spec, saved);
+      await this.confine(made);
+      // Another process may have made one too. All keep the oldest.
+      const [first = made, ...others] = await this.all(box);
+      this.known.set(box, first);
+      for (const { id } of others) await this.group.delete('sandboxes', id);
+    }
+    return { isSealed: await this.inside(box, (guest) => guest.isSealed()) };
+  }
+
+  seal(box: string): Promise<void> {
+    return this.inside(box, (guest) => guest.seal());
+  }
+
+  exec(box: string, step: Step): Promise<StepResult> {
+    return this.inside(box, (guest) => guest.exec(step));
+  }
+
+  launch(box: string, script: string, access?: Access): Promise<void> {
+    return this.inside(box, async (guest) => {
+      if (!access) return guest.launch(script);
+      const since = new Date().toISOString();
+      await this.allow(guest, access);
+      await setTimeout(this.options.settleMs ?? 3000);
+      await guest.launch(script, since);
+    });
+  }
+
+  halt(box: string): Promise<Traffic> {
+    return this.inside(box, async (guest) => {
+      const since = await guest.halt();
+      await this.allow(guest, NO_ACCESS);
+      // They only make a failure's message better.
+      const denied = since ? await this.group.denied(guest.id).catch(() => []) : [];
+      const lately = denied.filter(({ timestamp }) => Date.parse(timestamp) >= Date.parse(since ?? ''));
+      return { refused: [...new Set(lately.flatMap(({ host }) => host ?? []))], unreachable: [] };
+    });
+  }
+
+  pipe(from: string, printing: string, to: string, reading: string): Promise<StepResult> {
+    return this.inside(from, (source) => this.inside(to, (target) => source.pipe(printing, target, reading)));
+  }
+
+  save(box: string, key: string): Promise<void> {
+    return this.inside(box, async (guest, { labels: { tenant = '' } }) => {
+      await guest.awake((id) => this.group.snapshot(id, snapshotLabels(tenant, key)));
+      await dropSnapshots(this.group, { ...OURS, tenant });
+    });
+  }
+
+  async remove(box: string): Promise<void> {
+    this.known.delete(box);
+    for (const { id } of await this.all(box)) await this.group.delete('sandboxes', id);
+  }
+
+  /** Azure deletes an idle sandbox, but not one that it failed to suspend. No session lasts a day. */
+  async tidy(): Promise<void> {
+    for (const { id, createdAt } of await this.group.list('sandboxes', OURS)) {
+      if (createdAt && ageOf(createdAt) > DAY) await this.group.delete('sandboxes', id);
+    }
+    await dropSnapshots(this.group, OURS);
+    await dropDiskImages(this.group);
+  }
+
+  async forget(tenant: string): Promise<void> {
+    for (const kind of ['sandboxes', 'snapshots'] as const) {
+      for (const { id } of await this.group.list(kind, { ...OURS, tenant })) await this.group.delete(kind, id);
+    }
+  }
+
+  /** Everything is denied from the sandbox's first moment. */
+  private async create(labels: Record<string, string>, spec: BoxSpec, saved: string[]): Promise<Box> {
+    const common = { labels, lifecycle: LIFECYCLE, egressPolicy: egressPolicy(NO_ACCESS) };
+    for (const id of await snapshotsOf(this.group, spec.tenant, saved)) {
+      try {
+        return await this.group.create('sandboxes', { ...common, sourcesRef: { snapshot: { id } } });
+      } catch (error) {
+        // It was deleted meanwhile, or Azure can no longer restore it.
+        if (!refusedWith(400, error) && !refusedWith(404, error)) throw error;
+      }
+    }
+    const id = await diskImageOf(this.group, spec.image ?? PLAIN_IMAGE);
+    return this.group.create('sandboxes', {
+      ...common,
+      sourcesRef: { diskImage: { id, isPublic: false } },
+      resources: sizeOf(spec),
+      // The image's own entry point would run as root, outside the network namespace.
+      entrypoint: ['sleep'],
+      cmd: ['infinity'],
+    });
+  }
+
+  /** A sandbox that Azure does not confirm as closed is deleted before anything goes into it. */
+  private async confine({ id, egressPolicy: policy }: Box): Promise<void> {
+    if (isInForce(policy, 'Deny')) return;
+    await this.allow(new Guest(this.group, id), NO_ACCESS).catch(async (error: unknown) => {
+      await this.group.delete('sandboxes', id);
+      throw error;
+    });
+  }
+
+  private async allow(guest: Guest, access: Access): Promise<void> {
+    const wanted = egressPolicy(access);
+    if (isInForce(await guest.awake((id) => this.group.setEgress(id, wanted)), wanted.defaultAction)) return;
+    throw new NeedsPerson(
+      'Azure did not confirm the egress policy of a sandbox, so it was not used. Check that nothing on the sandbox group overrides it.',
+    );
+  }
+
+  private async all(box: string): Promise<Box[]> {
+    const order = ({ createdAt, id }: Box): string => `${Date.parse(createdAt ?? '')} ${id}`;
+    return (await this.group.list('sandboxes', { ...OURS, box })).sort((a, b) => (order(a) < order(b) ? -1 : 1));
+  }
+
+  private async find(box: string): Promise<Box | undefined> {
+    const [found] = await this.all(box);
+    this.known.set(box, found);
+    return found;
+  }
+
+  private async inside<T>(box: string, work: (guest: Guest, found: Box) => Promise<T>): Promise<T> {
+    const found = this.known.get(box) ?? (await this.find(box));
+    if (!found) throw new BoxLost();
+    try {
+      return await work(new Guest(this.group, found.id), found);
+    } catch (error) {
+      if (error instanceof BoxLost) this.known.delete(box);
+      throw error;
+    }
+  }
+}
+
+function sizeOf({ memoryMb }: BoxSpec): typeof SMALL {
+  return memoryMb > Number.parseInt(SMALL.memory, 10) ? LARGE : SMALL;
+}
