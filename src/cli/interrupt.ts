@@ -22,18 +22,11 @@ export async function whilePaying<T>(
 ): Promise<T> {
   await settleAbandonedHolds(services, tenant);
   const stop = new AbortController();
-  let onSignal: (signal: NodeJS.Signals) => void = () => {};
-  const interrupted = new Promise<NodeJS.Signals>((resolve) => {
-    onSignal = resolve;
-  });
-  for (const signal of SIGNALS) process.on(signal, onSignal);
   const working = work({
     ...services,
     lease: { signal: stop.signal, confirm: async () => stop.signal.throwIfAborted() },
   });
-  const signal = await Promise.race([interrupted, working.then(() => undefined)]).finally(() => {
-    for (const each of SIGNALS) process.off(each, onSignal);
-  });
+  const signal = await interruptOf(working);
   if (!signal) return working;
 
   stop.abort(new LeaseLost('Interrupted.'));
@@ -43,5 +36,21 @@ export async function whilePaying<T>(
   const hasEnded = (other: string): boolean => other === services.process || services.hasEnded(other);
   // If this fails, the next command settles them.
   await settleAbandonedHolds({ ...services, hasEnded }, tenant).catch(() => undefined);
+  exitFor(signal);
+}
+
+/** The signal that arrives before the work has ended, if one does. The next one ends the process as usual. */
+export function interruptOf(working: Promise<unknown>): Promise<NodeJS.Signals | undefined> {
+  let onSignal: (signal: NodeJS.Signals) => void = () => {};
+  const interrupted = new Promise<NodeJS.Signals>((resolve) => {
+    onSignal = resolve;
+  });
+  for (const signal of SIGNALS) process.on(signal, onSignal);
+  return Promise.race([interrupted, working.then(() => undefined)]).finally(() => {
+    for (const each of SIGNALS) process.off(each, onSignal);
+  });
+}
+
+export function exitFor(signal: NodeJS.Signals): never {
   process.exit(128 + constants.signals[signal]);
 }

@@ -3,6 +3,8 @@ import pc from 'picocolors';
 import { revealed } from '../core/text/invisible';
 import { plain } from '../core/text/plain';
 
+const FRAMES = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏';
+
 /** Text may come from a model or a repository, so it goes through the door before it gets any colour. */
 export function say(text: string, style: (text: string) => string = String): void {
   console.log(style(plain(text).split('\n').map(wrapped).join('\n')));
@@ -22,9 +24,28 @@ export function sayExactly(line: string, style: (text: string) => string = Strin
 function wrapped(line: string): string {
   const { isTTY, columns } = process.stdout;
   if (!isTTY || !columns || line.length <= columns) return line;
-  const [lead = ''] = /^ {0,8}([-*✓✗] )?/.exec(line) ?? [];
+  const [lead = ''] = /^(ok|warning|problem) {2,}|^ {0,9}([-*✓✗] )?/.exec(line) ?? [];
   const rest = wrapAnsi(line.slice(lead.length), Math.max(20, columns - lead.length));
   return lead + rest.replaceAll('\n', `\n${' '.repeat(lead.length)}`);
+}
+
+/** On a terminal, a line that is drawn again and again. Clear it before printing another. */
+export function liveLine(text: () => string): { clear(): void; stop(): void } {
+  const { stdout } = process;
+  let frame = 0;
+  const clear = (): void => void (stdout.isTTY && stdout.write('\r\x1b[K'));
+  const draw = (): void => {
+    const line = plain(`${FRAMES[frame++ % FRAMES.length]} ${text()}`).replaceAll('\n', ' ');
+    stdout.write(`\r\x1b[K${pc.dim(line.slice(0, (stdout.columns || 80) - 1))}`);
+  };
+  const timer = stdout.isTTY ? setInterval(draw, 100) : undefined;
+  return {
+    clear,
+    stop() {
+      clearInterval(timer);
+      clear();
+    },
+  };
 }
 
 /** Whether there is a person to ask. */

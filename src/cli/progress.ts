@@ -1,15 +1,12 @@
-import pc from 'picocolors';
 import { usdText } from '../core/cost/money';
 import { actionsOf } from '../core/run/deliveries';
 import type { Evidence } from '../core/run/evidence';
 import { type Run, workIn } from '../core/run/state';
 import { verdictLines } from '../core/run/testing';
-import { plain } from '../core/text/outgoing';
 import { resultsOf } from '../core/views/run-view';
-import { say } from './output';
+import { liveLine, say } from './output';
 import { printResult } from './print';
 
-const FRAMES = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏';
 const MARKS = { passed: '✓', failed: '✗', 'not-tested': '!' };
 
 export interface Progress {
@@ -19,15 +16,9 @@ export interface Progress {
 
 /** Prints a line as each role, or each run of the tests, finishes. A terminal also gets a live line of who is at work and what has been spent. */
 export function showProgress(start: Run): Progress {
-  const { stdout } = process;
   const shown = new Set([...resultsOf(start), ...testRunsOf(start)].map(({ id }) => id));
-  let [latest, frame] = [start, 0];
-  const clear = (): void => void (stdout.isTTY && stdout.write('\r\x1b[K'));
-  const draw = (): void => {
-    const line = `${FRAMES[frame++ % FRAMES.length]} ${activity(latest)} · $${usdText(latest.spent)}`;
-    stdout.write(`\r\x1b[K${pc.dim(plain(line).slice(0, (stdout.columns || 80) - 1))}`);
-  };
-  const timer = stdout.isTTY ? setInterval(draw, 100) : undefined;
+  let latest = start;
+  const { clear, stop } = liveLine(() => `${activity(latest)} · $${usdText(latest.spent)}`);
   return {
     update(run) {
       latest = run;
@@ -42,10 +33,7 @@ export function showProgress(start: Run): Progress {
         say(`${MARKS[result.verdict]} ${'implement'.padEnd(9)} ${verdictLines(result)[0]}`);
       }
     },
-    stop() {
-      clearInterval(timer);
-      clear();
-    },
+    stop,
   };
 }
 

@@ -1,45 +1,83 @@
 import { join } from 'node:path';
 import { execa } from 'execa';
-import pc from 'picocolors';
 import { type DeployedApp, deployedApp } from '../../adapters/azure/deployed-app';
 import { loadCatalog } from '../../adapters/model/catalog';
 import { modelSettings } from '../../adapters/model/settings';
-import { bubblewrap } from '../../adapters/sandbox/bubblewrap';
+import { findRepository } from '../../adapters/git/repository';
+import { isSandboxOff, openSandbox, refuseSessionPool } from '../../host/sandbox';
+import { makeServices } from '../../host/services';
+import type { Sandbox } from '../../service/ports/sandbox';
+import { LOCAL_TENANT } from '../../service/services';
+import { checkRepository, trySandbox } from './doctor/repository';
 import { pricedModel } from '../../core/cost/catalog';
 import { BadInput, messageOf } from '../../core/errors';
 import { withoutUnresolved } from '../../host/azure-settings';
 import { openStore } from '../../host/open-store';
 import { defaultPolicyOf, type Env, foldersOf, setting, tenantsOf } from '../../host/settings';
 import { ADDED_TENANTS } from '../../service/served';
-import { say, sayJson } from '../output';
 import { checkAccess, checkAppSettings, resolveSecrets } from './doctor/azure';
-import { attempt, type Finding, ok, problem, warning } from './doctor/finding';
+import { attempt, type Finding, ok, problem, Report, warning } from './doctor/finding';
 import { checkGitHub } from './doctor/github';
 import { findAppId, operatorAccess } from './setup/find-app';
 
-const STYLES = { ok: pc.green, warning: pc.yellow, problem: pc.red };
 const GITHUB_SETTINGS = ['SQUAD_TENANTS', 'GITHUB_APP_ID', 'GITHUB_APP_PRIVATE_KEY', 'GITHUB_WEBHOOK_SECRET'];
+const UNTESTED = 'so pull requests will say "not tested"';
 
-/** It changes nothing and calls no model. */
+interface DoctorOptions {
+  app?: string;
+  local?: boolean;
+  repo?: string;
+  tenant?: string;
+  quick?: boolean;
+  json?: boolean;
+}
+
+/** It calls no model, and changes nothing but the sandbox's caches. */
 export async function doctor(
-  options: { app?: string; local?: boolean; json?: boolean },
-  env: Env = process.env,
-  azure = operatorAccess(env),
+  options: DoctorOptions,
+  own: Env = process.env,
+  azure = operatorAccess(own),
   open = openStore,
 ): Promise<void> {
   if (options.app && options.local) throw new BadInput('--app and --local exclude each other. Give one.');
-  const id = options.local ? undefined : (options.app ?? findAppId(env));
-  const findings = id ? await checkDeployment(await deployedApp(azure, id), open) : await checkMachine(env, open);
-  const problems = findings.filter(({ level }) => level === 'problem').length;
-  if (problems) process.exitCode = 1;
-  if (options.json) return sayJson({ checked: id ?? 'local', findings });
-  say(`Checked ${id ?? "this machine's settings"}`, pc.bold);
-  for (const { level, text } of findings) say(`${level.padEnd(8)} ${text}`, STYLES[level]);
-  say(problems ? `Problems to fix: ${problems}.` : 'No problem was found.', pc.bold);
+  const id = options.local ? undefined : (options.app ?? findAppId(own));
+  const named = options.repo === undefined ? undefined : await findRepository(options.repo);
+  const app = id ? await deployedApp(azure, id) : undefined;
+  const env = app ? { ...withoutUnresolved(app.settings), SQUAD_DATA_DIR: own.SQUAD_DATA_DIR } : own;
+  const report = new Report(options.json === true);
+
+  report.heading(id ? `The deployment ${id}` : 'This machine');
+  report.add(...(await (app ? checkDeployment(app, env, open) : checkMachine(env, open))));
+  let sandbox: Sandbox | undefined;
+  report.add(
+    ...(await attempt(async () => {
+      refuseSessionPool(env);
+      // A deployment with no group has no sandbox, whatever this machine has.
+      if (app && !setting(env, 'SQUAD_SANDBOX_ENDPOINT')) return [];
+      sandbox = await openSandbox(env, join(foldersOf(env).cache, 'sandbox'), azure.token);
+      return [describeSandbox(env, sandbox)];
+    })),
+  );
+
+  // The folder that a deployment is checked from is the service's own, so there a repository has to be named.
+  const here = (): Promise<string | undefined> =>
+    findRepository('.').catch((error: unknown) => void report.add(warning(`No repository was tried. ${messageOf(error)}`)));
+  const path = named ?? (app ? undefined : await here());
+  if (!path && sandbox && !options.quick) report.add(await trySandbox(report, sandbox));
+  if (path) {
+    const failed = await attempt(async () => {
+      const tenant = options.tenant?.trim().toLowerCase() ?? (app && tenantsOf(env)[0]) ?? LOCAL_TENANT;
+      const store = await open(env);
+      const services = makeServices(env, { store, wake: async () => {}, log: () => {} });
+      await checkRepository(report, services, tenant, path, options.quick ? undefined : sandbox).finally(() => store.close());
+      return [];
+    });
+    report.add(...failed);
+  }
+  report.end(id ?? 'local');
 }
 
-async function checkDeployment(app: DeployedApp, open: typeof openStore): Promise<Finding[]> {
-  const env = withoutUnresolved(app.settings);
+async function checkDeployment(app: DeployedApp, env: Env, open: typeof openStore): Promise<Finding[]> {
   const secrets = await attempt(() => resolveSecrets(app, env));
   const models = await attempt(() => checkModels(env));
   const access = await attempt(() => checkAccess(app, env, models[0]?.level === 'ok'));
@@ -59,7 +97,6 @@ async function checkMachine(env: Env, open: typeof openStore): Promise<Finding[]
     git.failed ? problem('git cannot be run. Install it.') : ok(`${git.stdout} is installed.`),
     ...(await checkValues(env)),
     ...(await attempt(() => checkModels(env))),
-    await checkSandbox(env),
     ...(github.length ? github : await checkTenants(env, open)),
   ];
 }
@@ -93,12 +130,9 @@ function checkModels(env: Env): Finding[] {
   return [ok(`Every model has an endpoint and a price: ${available.join(', ')}.`)];
 }
 
-async function checkSandbox(env: Env): Promise<Finding> {
-  const untested = 'so pull requests will say "not tested"';
-  if (setting(env, 'SQUAD_SANDBOX')?.toLowerCase() === 'off')
-    return warning(`The sandbox is off, ${untested}. Unset SQUAD_SANDBOX to turn it on.`);
-  if (setting(env, 'SQUAD_SANDBOX_ENDPOINT')) return ok('Commands go to the sandbox group.');
-  return (await bubblewrap({ workDir: join(foldersOf(env).cache, 'sandbox') }))
-    ? ok('Commands run in bubblewrap.')
-    : warning(`bubblewrap does not run here, ${untested}. Install it on Linux, or set SQUAD_SANDBOX_ENDPOINT.`);
+function describeSandbox(env: Env, sandbox: Sandbox | undefined): Finding {
+  if (isSandboxOff(env)) return warning(`The sandbox is off, ${UNTESTED}. Unset SQUAD_SANDBOX to turn it on.`);
+  if (!sandbox) return warning(`bubblewrap does not run here, ${UNTESTED}. Install it on Linux, or set SQUAD_SANDBOX_ENDPOINT.`);
+  const group = setting(env, 'SQUAD_SANDBOX_ENDPOINT')?.split('/').findLast(Boolean);
+  return ok(group ? `Commands run in the sandbox group ${group}.` : 'Commands run in bubblewrap.');
 }

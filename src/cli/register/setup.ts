@@ -19,9 +19,12 @@ export function registerSetup(program: Command): void {
     .action(async (options) => (await import('../commands/setup')).setup(options));
   program
     .command('doctor')
-    .description('name each missing setting, permission, role, model or branch rule, with its fix')
+    .description("check the settings, then fetch, install and run this repository's tests in the sandbox")
     .option(...APP)
     .option('--local', "check this machine's settings, not a deployment")
+    .option('--repo <dir>', 'the git repository to try (default: the current folder, but none for a deployment)')
+    .option('--tenant <account>', "whose policy applies to it (default: the local one, or a deployment's first tenant)")
+    .option('--quick', 'say what was detected, and run nothing in the sandbox')
     .option('--json', 'print one JSON value')
     .action(async (options) => (await import('../commands/doctor')).doctor(options));
 }

@@ -1,0 +1,212 @@
+/* Says how a repository would be built and tested, and then does it as a run does for its evidence. */
+import { randomUUID } from 'node:crypto';
+import { setTimeout } from 'node:timers/promises';
+import { failingPart } from '../../../agent/failing-part';
+import { gitText } from '../../../adapters/git/command';
+import { refusedWith } from '../../../adapters/sandbox/sandbox-group';
+import { MANAGER_NAMES } from '../../../core/environment/describe';
+import type { Project } from '../../../core/environment/environment';
+import { words } from '../../../core/environment/shell';
+import { BadInput, messageOf, Transient } from '../../../core/errors';
+import { DEFAULT_SANDBOX } from '../../../core/policy/sandbox';
+import { counted } from '../../../core/text/counted';
+import { cutEnd } from '../../../core/text/cut';
+import { decodeText } from '../../../core/text/decode';
+import { faultLine, type Prepared, prepareCommit, withheldLine } from '../../../service/environment';
+import type { Snapshot } from '../../../service/ports/repository';
+import type { FetchJob, FetchOutcome, PreparationFault, Sandbox } from '../../../service/ports/sandbox';
+import { isServed, tenantCalled } from '../../../service/served';
+import { LOCAL_TENANT, type Services } from '../../../service/services';
+import { policyOf } from '../../../service/tenant';
+import { type Execute, makeReady, noTestsLine, runSuite, type Suite, type SuiteEnd, type Trial, trialOfBase } from '../../../service/trial';
+import { exitFor, interruptOf } from '../../interrupt';
+import { complain } from '../../output';
+import { type Finding, ok, problem, type Report, warning } from './finding';
+
+const NAMES_SHOWN = 5;
+const OUTPUT_CHARACTERS = 1500;
+/** Azure may take this many waits to convert an image. */
+const MAX_WAITS = 10;
+/** A run's reader is sent here for the rest of the story. */
+const SEE_DOCTOR = /(Run|Try it with) "?squad doctor[^.]*\.$/;
+
+/** `sandbox` is absent where nothing is to be run. */
+export async function checkRepository(
+  report: Report,
+  services: Services,
+  account: string,
+  path: string,
+  sandbox: Sandbox | undefined,
+): Promise<void> {
+  const tenant = await tenantCalled(services, account);
+  if (tenant !== LOCAL_TENANT && !(await isServed(services, tenant))) {
+    throw new BadInput(`${JSON.stringify(cutEnd(account, 40))} is no tenant. Name an account that this service serves.`);
+  }
+  const repo = { kind: 'git', path } as const;
+  const repository = await services.repository(repo);
+  const { branch, commit } = await repository.base();
+  report.heading(`The repository ${path}, at ${branch} (${commit.slice(0, 7)})`);
+  // A bare repository has no status.
+  if (await gitText(path, ['--no-optional-locks', 'status', '--porcelain']).catch(() => '')) {
+    report.add(warning('Changes that are not committed are left out, as in a run. Commit those that should count.'));
+  }
+  const base = repository.snapshot(commit);
+  const { sandbox: policy } = await policyOf(services, tenant, repo, commit);
+  const trial = trialOfBase(await prepareCommit(services, { tenant, repo }, base, policy));
+  report.add(...detected(trial));
+  if (sandbox) await inSession(sandbox, (session) => prove(report, sandbox, session, trial, base));
+  else if (trial.suites.length) report.add(warning('Nothing was run, so none of this is proven.'));
+}
+
+/** With no repository to try, shows that a command runs at all. */
+export async function trySandbox(report: Report, sandbox: Sandbox): Promise<Finding> {
+  const fetch = { files: [], registries: [], command: 'true' };
+  const job = { fetch, collect: [], timeoutSeconds: 60, memoryMb: DEFAULT_SANDBOX.memoryMb };
+  try {
+    const [{ fault }, seconds] = await report.timed('Starting a sandbox', () =>
+      inSession(sandbox, (session) => fetched(sandbox, { ...job, session })),
+    );
+    return fault
+      ? problem(`No command runs in the sandbox. ${fault.output} See docs/sandbox.md for what it needs.`)
+      : ok(`A command ran in the sandbox, in ${seconds} s.`);
+  } catch (error) {
+    // The app signs in as itself, so its runs may be fine.
+    return refusedWith(403, error) ? warning(`The sandbox was not tried. ${messageOf(error)}`) : problem(messageOf(error));
+  }
+}
+
+function detected({ prepared, suites }: Trial): Finding[] {
+  const { environment, policy, unsetFeeds } = prepared;
+  const { projects, setupFile, setup, unused } = environment;
+  const offline = `${counted(setup.length, 'command')} to run after the install, with no network`;
+  const found = [
+    ...projects.map((project) => ok(`Found ${describe(project)}.`)),
+    !projects.length && warning('No Node, Python, Go, Rust, Java or .NET project was found, so nothing is installed.'),
+    setupFile && ok(`Read ${setupFile}${setup.length && !policy.setup ? `, which has ${offline}` : ''}.`),
+    ...unused.map((line) => warning(line)),
+    policy.setup && ok(`Policy names the set-up command: ${policy.setup}`),
+    !policy.fetch && warning('Policy has turned fetching off, so no dependency is installed. Set sandbox.fetch to turn it on.'),
+    ...unsetFeeds.map((line) => problem(line)),
+    ...suites.map(({ shown }) => ok(`${policy.test ? 'Policy names the test command' : 'The test command is'}: ${shown}`)),
+    !suites.length && warning(noTestsLine(prepared)),
+  ];
+  return found.filter((each) => typeof each === 'object');
+}
+
+function describe({ manager, folder, members, lockfile, version, ecosystem }: Project): string {
+  const language = { node: 'Node', python: 'Python', go: 'Go', rust: 'Rust', java: 'Java', dotnet: '.NET' }[ecosystem];
+  const tool = MANAGER_NAMES[manager] === language ? [] : MANAGER_NAMES[manager];
+  const details = [
+    tool,
+    lockfile ? `locked by ${lockfile}` : 'no lockfile',
+    members.length ? counted(members.length, 'member') : [],
+    version ? `asks for ${language} ${version}` : [],
+  ];
+  return `a ${language} project ${folder ? `in ${folder}` : 'at the root'} (${details.flat().join(', ')})`;
+}
+
+async function prove(report: Report, sandbox: Sandbox, session: string, trial: Trial, base: Snapshot): Promise<void> {
+  const { prepared, suites } = trial;
+  const [tools] = await report.timed('Starting a sandbox', () => lookAround(sandbox, session, prepared));
+  report.add(...tools);
+
+  let faults: PreparationFault[] = [];
+  const execute: Execute = async (command, collect) => {
+    const job = { ...prepared.job, session, base, edits: [], command, collect, discardChanges: true };
+    const outcome = await patiently(() => sandbox.run(job));
+    faults = outcome.faults ?? [];
+    return outcome;
+  };
+  const [{ obstacles, notes, withheld }, seconds] = await report.timed('Fetching and installing', () => makeReady(trial, execute));
+  const gaps = new Set(obstacles.flatMap((obstacle) => obstacle?.gap ?? []));
+  const printedFor = (line: string): string | undefined =>
+    faults.find((fault) => fault.kind.endsWith('-failed') && faultLine(prepared, fault) === line)?.output;
+  for (const line of [...gaps, ...notes]) report.add(withOutput(gaps.has(line) ? problem(line) : warning(line), printedFor(line)));
+  const { fetches = [], installs = [], setup } = prepared.job.preparation;
+  if (!faults.length && (installs.length || setup)) {
+    report.add(ok(`${fetches.length ? 'The dependencies are fetched and installed' : 'The set-up has run'} (${seconds} s).`));
+  }
+
+  let anyFails = false;
+  for (const suite of suites.filter((_, index) => !obstacles[index])) {
+    const [end, seconds] = await report.timed(`Running ${suite.shown}`, () => runSuite(trial, suite, execute));
+    report.add(verdictOn(suite, end, seconds));
+    anyFails ||= end.run?.exitCode !== 0;
+  }
+  if (anyFails && withheld.length) report.add(warning(withheldLine(withheld)));
+}
+
+/** Asks a fetch sandbox for its programs' versions and for the registries that it was given, less their credentials. */
+async function lookAround(sandbox: Sandbox, session: string, { job, policy }: Prepared): Promise<Finding[]> {
+  const { programs = [], optionalPrograms = [], fetches = [], feeds = [], hosts = [] } = job.preparation;
+  const registries = fetches.flatMap((fetch) => fetch.registries);
+  const command = `
+for name in ${words([...new Set([...programs, ...optionalPrograms])])}; do
+  command -v "$name" > /dev/null || continue
+  for flag in --version -version version; do said=$(timeout 20 "$name" $flag 2>&1) && break; said=; done
+  echo "$name" $(grep -oEm 1 '[0-9]+(\\.[0-9]+)+' <<< "$said" | head -n 1)
+done > programs
+for name in ${words(registries.map(({ variable }) => variable))}; do printenv "$name"; done > registries
+true`;
+  const fetch = { files: [], registries, command };
+  const { files } = await fetched(sandbox, { ...job, timeoutSeconds: 120, session, fetch, collect: ['programs', 'registries'] });
+  const linesOf = (name: string): string[] =>
+    decodeText(files.find(({ path }) => path === name)?.bytes ?? new Uint8Array()).split('\n').filter(Boolean);
+  const reached = policy.fetch ? [...linesOf('registries'), ...feeds.map(({ url }) => url), ...hosts] : [];
+  return Object.entries({ 'The sandbox has': linesOf('programs'), 'Dependencies come from': [...new Set(reached)] })
+    .filter(([, items]) => items.length)
+    .map(([lead, items]) => ok(`${lead} ${items.join(', ')}`));
+}
+
+function verdictOn({ shown }: Suite, { run, gap, log }: SuiteEnd, seconds: number): Finding {
+  if (gap || !run) return withOutput(problem(gap ?? ''), log);
+  const named = (wanted: string): string[] => run.tests.filter(({ outcome }) => outcome === wanted).map(({ name }) => name);
+  const failed = named('failed');
+  const counts = ['passed', 'failed', 'skipped'].map((outcome) => `${named(outcome).length} ${outcome}`).join(', ');
+  if (!run.tests.length) {
+    return warning(`${shown} succeeded in ${seconds} s, but left no report of single tests. Runs will compare its exit code alone.`);
+  }
+  if (run.exitCode === 0 && !failed.length) return ok(`${shown}: ${counts} (${seconds} s).`);
+  const more = failed.length > NAMES_SHOWN ? ` and ${failed.length - NAMES_SHOWN} more` : '';
+  const names = failed.slice(0, NAMES_SHOWN).map((name) => cutEnd(name, 120));
+  const what = failed.length ? `Failing: ${names.join('; ')}${more}.` : `The command still exits with ${run.exitCode}.`;
+  const text = `${shown}: ${counts} (${seconds} s). ${what} Runs will show this as failing already. If it passes in your CI, look for what it needs that the sandbox lacks, such as a network.`;
+  return withOutput(warning(text), log);
+}
+
+/** Where the cause is not known, all of the output is shown. */
+function withOutput({ level, text }: Finding, printed = ''): Finding {
+  const isUnexplained = SEE_DOCTOR.test(text);
+  const output = (isUnexplained ? printed : failingPart(printed, OUTPUT_CHARACTERS)).trim();
+  return { level, text: text.replace(SEE_DOCTOR, output ? 'This is what it printed:' : 'It printed nothing.'), output };
+}
+
+async function fetched(sandbox: Sandbox, job: FetchJob): Promise<FetchOutcome> {
+  // A job that sets no time to wait is never answered as running.
+  return (await patiently(() => sandbox.fetch(job))) as FetchOutcome;
+}
+
+/** A run's timer would take the waits that the sandbox asks for. */
+async function patiently<T>(work: () => Promise<T>): Promise<T> {
+  for (let waits = 0; ; waits++) {
+    try {
+      return await work();
+    } catch (error) {
+      if (!(error instanceof Transient && error.retryAfterMs && waits < MAX_WAITS)) throw error;
+      await setTimeout(error.retryAfterMs);
+    }
+  }
+}
+
+/** A sandbox's commands outlive this process, so an interrupt has to end them. */
+async function inSession<T>(sandbox: Sandbox, work: (session: string) => Promise<T>): Promise<T> {
+  const session = `doctor ${randomUUID()}`;
+  const working = work(session);
+  const signal = await interruptOf(working.catch(() => undefined));
+  // Whatever is left is deleted when it has been idle for an hour.
+  await sandbox.release(session).catch(() => undefined);
+  if (!signal) return working;
+  if (process.stdout.isTTY) process.stdout.write('\r\x1b[K');
+  complain('Interrupted. The commands in the sandbox were ended.', 1);
+  exitFor(signal);
+}
