@@ -117,6 +117,8 @@ module sandboxes 'modules/sandboxes.bicep' = if (sandbox) {
   }
 }
 
+var sandboxEndpoint = sandbox ? sandboxes.outputs.endpoint : ''
+
 module app 'modules/app.bicep' = {
   name: 'squad-app'
   params: {
@@ -144,7 +146,7 @@ module app 'modules/app.bicep' = {
       SQUAD_AZURE_OPENAI_ENDPOINT: 'https://${modelAccess.outputs.subdomain}.openai.azure.com'
       SQUAD_FOUNDRY_ENDPOINT: isClaude ? 'https://${modelAccess.outputs.subdomain}.services.ai.azure.com' : ''
       SQUAD_SANDBOX: sandbox ? '' : 'off'
-      SQUAD_SANDBOX_ENDPOINT: sandbox ? sandboxes.outputs.endpoint : ''
+      SQUAD_SANDBOX_ENDPOINT: sandboxEndpoint
       SQUAD_TEAMS_APP_ID: identity.properties.clientId
       SQUAD_TEAMS_TENANT_ID: tenant().tenantId
       SQUAD_API_AUDIENCE: apiAudience
@@ -167,4 +169,5 @@ module bot 'modules/bot.bicep' = {
 output SQUAD_APP_RESOURCE_ID string = app.outputs.id
 output SQUAD_APP_URL string = app.outputs.url
 output SQUAD_STORAGE_ACCOUNT string = storage.outputs.name
+output SQUAD_SANDBOX_ENDPOINT string = sandboxEndpoint
 output SQUAD_APP_NAME string = name

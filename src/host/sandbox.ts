@@ -11,7 +11,8 @@ export function isSandboxOff(env: Env): boolean {
 
 /** Going on would leave every change untested, or run commands on this machine, and nobody chose either. */
 export function refuseSessionPool(env: Env): void {
-  if (isSandboxOff(env) || setting(env, 'SQUAD_SANDBOX_ENDPOINT') || !setting(env, 'SQUAD_SESSION_POOL_ENDPOINT')) return;
+  if (isSandboxOff(env) || setting(env, 'SQUAD_SANDBOX_ENDPOINT') || !setting(env, 'SQUAD_SESSION_POOL_ENDPOINT'))
+    return;
   throw new NeedsPerson(
     'SQUAD_SESSION_POOL_ENDPOINT is set, but a sandbox group has taken the place of the session pool. Run "azd up" to make one, or set SQUAD_SANDBOX_ENDPOINT; CHANGELOG.md has the steps.',
   );
@@ -28,5 +29,8 @@ export async function openSandbox(
   const endpoint = setting(env, 'SQUAD_SANDBOX_ENDPOINT');
   if (!endpoint) return (await import('../adapters/sandbox/bubblewrap')).bubblewrap({ workDir });
   const scope = setting(env, 'SQUAD_SANDBOX_SCOPE')?.replace(/(\/\.default|\/)?$/, '/.default') ?? TOKEN_SCOPE;
-  return (await import('../adapters/sandbox/azure-machine')).azureSandbox({ endpoint, getToken: () => getToken(scope) });
+  return (await import('../adapters/sandbox/azure-machine')).azureSandbox({
+    endpoint,
+    getToken: () => getToken(scope),
+  });
 }

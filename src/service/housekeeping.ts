@@ -40,6 +40,7 @@ const ALL: Chore[] = [
   { name: 'kept-deliveries', everyMs: HOUR, work: forEachTenant(expireKept) },
   { name: 'weekly-reports', everyMs: HOUR, work: postWeeklyReports },
   { name: 'transcripts', everyMs: DAY, work: dropTranscripts },
+  { name: 'sandboxes', everyMs: DAY, work: async (services) => (await services.sandbox())?.tidy() },
   { name: 'caller-rows', everyMs: DAY, work: expireCallerRows },
 ];
 

@@ -65,6 +65,8 @@ export async function deleteTenant(services: Services, tenant: string): Promise<
   }
   await untieAccount(services, tenant);
   forgetCaches(store);
+  // Its warm starts hold its source.
+  await (await services.sandbox())?.forget(tenant);
   return deleted;
 }
 

@@ -20,7 +20,7 @@ describe('on a deployment', () => {
 
   async function troubles(): Promise<string[]> {
     const log = vi.spyOn(console, 'log').mockImplementation(() => {});
-    await doctor({ app: APP_ID, json: true }, {}, rig.azure, rig.openStore);
+    await doctor({ app: APP_ID, json: true, quick: true }, {}, rig.azure, rig.openStore);
     const printed = log.mock.calls[0][0];
     expect(printed).not.toMatch(/hush|PRIVATE KEY/);
     return JSON.parse(printed).findings.flatMap(({ level, text }) => (level === 'ok' ? [] : `${level}: ${text}`));

@@ -7,7 +7,7 @@ import { randomBytes } from 'node:crypto';
 import { setTimeout } from 'node:timers/promises';
 import { oneLine } from '../../agent/text';
 import { Transient } from '../../core/errors';
-import { BoxLost, type Files, ImageUnavailable, type Step, type StepResult, TOP } from './machine';
+import { BoxLost, type Files, ImageUnavailable, type Step, type StepResult, TOP, TRUST_VARIABLES } from './machine';
 import { refusedWith, type SandboxGroup } from './sandbox-group';
 
 /** Not the image's own account, which often owns the toolchain and may use `sudo`. */
@@ -19,7 +19,6 @@ const ROOT_TOOLS = 'flock setsid setpriv unshare nsenter timeout base64 split gz
 const BOX_TOOLS = 'bash git tar sed xargs';
 /** What would point a tool at Azure's token service, run code of the image's, or keep a cache outside the home folder. */
 const DROPPED = 'IDENTITY_ENDPOINT IDENTITY_HEADER MSI_ENDPOINT MSI_SECRET BASH_ENV CARGO_HOME GOPATH';
-const CA_VARIABLES = ['SSL_CERT_FILE', 'NODE_EXTRA_CA_CERTS', 'REQUESTS_CA_BUNDLE', 'CURL_CA_BUNDLE', 'GIT_SSL_CAINFO'];
 const UNFIT = 77;
 
 /** The description names a limit on uploads but no figure. Small parts also keep the service's memory flat. */
@@ -32,7 +31,7 @@ const SLACK_SECONDS = 40;
 const WAKE_TRIES = 60;
 
 const AS_USER = `setpriv --reuid=${UID} --regid=${UID} --clear-groups --no-new-privs`;
-const IN_BOX = `${AS_USER} env -C ${TOP} ${DROPPED.replace(/\S+/g, '-u $&')} PATH="$image_path" HOME=${TOP}/home`;
+const IN_BOX = `${AS_USER} env -C ${TOP} ${DROPPED.replace(/\S+/g, '-u $&')} PATH="$image_path" HOME=${TOP}/home USER=squad LOGNAME=squad`;
 const OFFLINE = `nsenter --net=/proc/$(cat ${OWN}/keeper)/ns/net`;
 /** Images without `ip` have Perl, which can ask the kernel for the same. */
 const LOOPBACK_UP = `ip link set lo up || perl -e "socket(S, 2, 2, 0) && ioctl(S, 0x8914, \\$i = pack(q(Z16 s x22), q(lo), 65)) or die"`;
@@ -55,7 +54,6 @@ if [ "$(cat id 2> /dev/null)" != ${decoded(id)} ]; then
   grep -q :${UID}: /etc/group || echo squad:x:${UID}: >> /etc/group
   mkdir -p ${TOP}; chown ${UID}:${UID} ${TOP}
   find /tmp /var/tmp /dev/shm -mindepth 1 -maxdepth 1 -uid ${UID} -exec rm -rf {} + 2> /dev/null || true
-  : > halts
   echo ${decoded(id)} > id
 fi
 if flock -n kept true; then
@@ -73,18 +71,18 @@ function decoded(text: string): string {
   return `"$(echo ${Buffer.from(text).toString('base64')} | base64 -d)"`;
 }
 
-/** A step that was sent twice runs once, and one that a halt cut short runs again. Prints a line with its result. */
+/** A step that was sent twice runs once, and one that a halt or a command killed runs again. Prints a line with its result. */
 function stepScript(folder: string, { script, seconds, maxOutputBytes }: Omit<Step, 'input'>, reader: string): string {
   return `mkdir -p ${folder}; cd ${folder}; exec 8> lock; flock 8
 if [ ! -f status ]; then
   ${reader} > in
-  until
-    halts=$(wc -c < ../../halts); began=$(date +%s); status=0
+  for try in 1 2 3; do
+    began=$(date +%s); status=0
     : > all; : > errors; chown ${UID} in all errors
     timeout -s KILL ${seconds} ${OFFLINE} ${IN_BOX} bash --norc -c ${decoded(script)} < in > all 2> errors 8>&- || status=$?
-    [ $status != 137 ] || [ $halts = $(wc -c < ../../halts) ]
-  do :; done
-  [ $status != 137 ] || [ $(($(date +%s) - began)) -lt ${seconds} ] || status=time
+    [ $status != 137 ] || [ $(($(date +%s) - began)) -lt ${seconds} ] || status=time
+    [ $status = 137 ] || [ $status = 143 ] || break
+  done
   head -c ${maxOutputBytes} all | split -b ${PART_BYTES} -d -a 5 - out.
   echo $status > status
   rm -f in in.* all
@@ -137,7 +135,7 @@ export class Guest {
 
   /** With `onlineSince`, the script has the sandbox's own network, and the next `halt` gives that time back. */
   async launch(script: string, onlineSince?: string): Promise<void> {
-    const trust = CA_VARIABLES.map((name) => `${name}=${PROXY_AUTHORITY}`).join(' ');
+    const trust = TRUST_VARIABLES.map((name) => `${name}=${PROXY_AUTHORITY}`).join(' ');
     const folder = newFolder();
     await this.asRoot(
       `mkdir -p ${folder}; exec 8> ${folder}/lock; flock 8
@@ -154,8 +152,7 @@ ${onlineSince ? `${IN_BOX} ${trust}` : `${OFFLINE} ${IN_BOX}`} setsid -f bash --
   /** Ends the account's processes. Gives the time since which one of them was online, if any was. */
   async halt(): Promise<string | undefined> {
     const printed = await this.asRoot(
-      `printf . >> halts
-alive=$(grep -ls '^Uid:.${UID}' /proc/[0-9]*/status || true)
+      `alive=$(grep -ls '^Uid:.${UID}' /proc/[0-9]*/status || true)
 ${AS_USER} sh -c 'kill -KILL -1' || true
 for try in $(seq 200); do grep -qs '^State:.[^Z]' $alive /dev/null || break; sleep 0.05; done
 cat online 2> /dev/null || true; rm -f online`,

@@ -1,8 +1,10 @@
+import { randomUUID } from 'node:crypto';
 import { setTimeout } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
+import { PLAIN_IMAGE } from '../../core/environment/images';
 import { NeedsPerson } from '../../core/errors';
 import { DAY } from '../../core/run/time';
-import type { Feed } from '../../service/ports/sandbox';
+import type { Feed, RegistrySetting, Sandbox } from '../../service/ports/sandbox';
 import { Guest } from './azure-guest';
 import {
   ageOf,
@@ -15,9 +17,10 @@ import {
   snapshotsOf,
 } from './azure-sources';
 import { type Access, BoxLost, type BoxSpec, type Machine, type Step, type StepResult, type Traffic } from './machine';
+import { Mirrors } from './operator';
 import { type GroupOptions, type Resource, refusedWith, SandboxGroup } from './sandbox-group';
+import { sandboxOn } from './sessions';
 
-const PLAIN_IMAGE = 'mcr.microsoft.com/devcontainers/base:ubuntu';
 /** Azure's sizes come in fixed proportions. A smaller one has too little disk for the larger images. */
 const SMALL = { cpu: '2000m', memory: '4096Mi', disk: '40Gi' };
 const LARGE = { cpu: '4000m', memory: '8192Mi', disk: '80Gi' };
@@ -28,43 +31,53 @@ const LIFECYCLE = {
 };
 const NO_ACCESS: Access = { registries: [], feeds: [], hosts: [] };
 
-export interface AzureOptions extends GroupOptions {
+interface AzureOptions extends GroupOptions {
   /** How long a changed egress policy is given to reach Azure's proxy. */
   settleMs?: number;
 }
 
 type Box = Resource<'sandboxes'>;
 
+/** Azure Artifacts sends its clients on to storage hosts whose names vary, so no policy could list them. */
+function storageOf({ url }: Feed): string[] {
+  const isArtifacts = /^pkgs\.dev\.azure\.com$|\.pkgs\.visualstudio\.com$/.test(new URL(url).host);
+  return isArtifacts ? ['*.vsblob.vsassets.io'] : [];
+}
+
 /** Anything but `Full` inspection lets traffic other than HTTP through. The first rule that matches wins. */
-function egressPolicy({
-  registries,
-  feeds,
-  hosts,
-  anyHost,
-}: Access): { defaultAction: string } & Record<string, unknown> {
-  const placeOf = (url: string): object => ({ host: new URL(url).host, scheme: new URL(url).protocol.slice(0, -1) });
-  const folderOf = ({ url }: Feed): string => new URL(url).pathname.replace(/\/+$/, '');
+function egressPolicy({ registries, feeds, hosts, anyHost }: Access): {
+  defaultAction: string;
+  [more: string]: unknown;
+} {
+  const originOf = (url: string): object => ({ host: new URL(url).host, scheme: new URL(url).protocol.slice(0, -1) });
+  const folderOf = (url: string): string => new URL(url).pathname.replace(/\/+$/, '');
+  const under = (url: string): object[] =>
+    folderOf(url) ? [folderOf(url), `${folderOf(url)}/*`].map((path) => ({ ...originOf(url), path })) : [originOf(url)];
   const signedIn = feeds
     .filter(({ authorization }) => authorization)
-    .toSorted((a, b) => folderOf(b).length - folderOf(a).length)
-    .flatMap((feed) =>
-      [folderOf(feed) || '/', `${folderOf(feed)}/*`].map((path) => ({
-        place: { ...placeOf(feed.url), path },
-        header: { operation: 'Set', name: 'Authorization', value: feed.authorization },
-      })),
-    );
-  const places = [...[...registries, ...feeds.map(({ url }) => url)].map(placeOf), ...hosts.map((host) => ({ host }))];
-  const anonymous = anyHost
-    ? []
-    : places.map((place) => ({ place, header: { operation: 'Remove', name: 'Authorization' } }));
+    .toSorted((a, b) => folderOf(b.url).length - folderOf(a.url).length)
+    .flatMap(({ url, authorization: value }) => under(url).map((place) => ({ place, operation: 'Set', value })));
+  const places = [
+    // A folder on a host that anyone can store on, such as a bucket, does not open the rest of that host.
+    ...registries.flatMap((url) => (url.endsWith('/') ? under(url) : originOf(url))),
+    ...feeds.map(({ url }) => originOf(url)),
+    ...[...hosts, ...feeds.flatMap(storageOf)].map((host) => ({ host })),
+  ];
+  const anonymous = anyHost ? [] : places.map((place) => ({ place, operation: 'Remove' }));
   return {
     defaultAction: anyHost ? 'Allow' : 'Deny',
     trafficInspection: 'Full',
     enforcementMode: 'Enforced',
-    rules: [...signedIn, ...anonymous].map(({ place, header }, index) => ({
+    rules: [...signedIn, ...anonymous].map(({ place, ...header }, index) => ({
       name: `registry-${index + 1}`,
       match: { ...place, methods: ['GET', 'HEAD'] },
-      action: { type: 'Transform', headers: [header, { operation: 'Remove', name: 'Cookie' }] },
+      action: {
+        type: 'Transform',
+        headers: [
+          { name: 'Authorization', ...header },
+          { name: 'Cookie', operation: 'Remove' },
+        ],
+      },
     })),
   };
 }
@@ -82,6 +95,8 @@ function isInForce(policy: Box['egressPolicy'], defaultAction: string): boolean 
 export class AzureMachine implements Machine {
   private readonly group: SandboxGroup;
   private readonly known = new LRUCache<string, Box>({ max: 1000 });
+  private readonly mirrors = new Mirrors();
+  private readonly defaults = new LRUCache<string, string>({ max: 100, ttl: DAY });
 
   constructor(private readonly options: AzureOptions) {
     this.group = new SandboxGroup(options);
@@ -92,8 +107,20 @@ export class AzureMachine implements Machine {
     return `azure ${spec.image ?? PLAIN_IMAGE} ${sizeOf(spec).memory}`;
   }
 
-  async ask(): Promise<string> {
-    return '';
+  /** The service's host may lack the package manager. Where only that knows the address, the image's copy is asked. */
+  async ask({ ask: script, fallback }: RegistrySetting, spec: BoxSpec): Promise<string> {
+    const key = JSON.stringify([spec.image, script]);
+    const known = (await this.mirrors.ask(script)).trim() || this.defaults.get(key);
+    if (known || fallback) return known ?? '';
+    const box = `ask-${randomUUID()}`;
+    try {
+      await this.open(box, spec, []);
+      const { output } = await this.exec(box, { script, seconds: 60, maxOutputBytes: 2000 });
+      this.defaults.set(key, output.toString());
+      return output.toString();
+    } finally {
+      await this.remove(box);
+    }
   }
 
   async open(box: string, spec: BoxSpec, saved: string[]): Promise<{ isSealed: boolean }> {
@@ -123,7 +150,7 @@ export class AzureMachine implements Machine {
     return this.inside(box, async (guest) => {
       if (!access) return guest.launch(script);
       const since = new Date().toISOString();
-      await this.allow(guest, access);
+      await this.allow(await unsealed(guest), this.mirrors.signedIn(access));
       await setTimeout(this.options.settleMs ?? 3000);
       await guest.launch(script, since);
     });
@@ -146,7 +173,7 @@ export class AzureMachine implements Machine {
 
   save(box: string, key: string): Promise<void> {
     return this.inside(box, async (guest, { labels: { tenant = '' } }) => {
-      await guest.awake((id) => this.group.snapshot(id, snapshotLabels(tenant, key)));
+      await (await unsealed(guest)).awake((id) => this.group.snapshot(id, snapshotLabels(tenant, key)));
       await dropSnapshots(this.group, { ...OURS, tenant });
     });
   }
@@ -231,6 +258,16 @@ export class AzureMachine implements Machine {
       throw error;
     }
   }
+}
+
+export function azureSandbox(options: AzureOptions): Sandbox {
+  return sandboxOn(new AzureMachine(options));
+}
+
+/** A job whose claim ran out may find that another has gone on with the box. */
+async function unsealed(guest: Guest): Promise<Guest> {
+  if (await guest.isSealed()) throw new BoxLost();
+  return guest;
 }
 
 function sizeOf({ memoryMb }: BoxSpec): typeof SMALL {

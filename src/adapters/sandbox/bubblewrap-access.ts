@@ -2,7 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import type { Access } from './machine';
+import { type Access, TRUST_VARIABLES } from './machine';
 import { trustedAuthorities } from './operator';
 import { startProxy } from './registry-proxy';
 import { hostOf, isLoopback, portOf } from './upstream';
@@ -16,16 +16,6 @@ const PROXY_VARIABLES = [
   'http_proxy',
   'YARN_HTTPS_PROXY',
   'YARN_HTTP_PROXY',
-];
-const TRUST_VARIABLES = [
-  'SSL_CERT_FILE',
-  'NODE_EXTRA_CA_CERTS',
-  'REQUESTS_CA_BUNDLE',
-  'CURL_CA_BUNDLE',
-  'PIP_CERT',
-  'CARGO_HTTP_CAINFO',
-  'GIT_SSL_CAINFO',
-  'npm_config_cafile',
 ];
 
 /**

@@ -5,10 +5,10 @@ import { join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { LRUCache } from 'lru-cache';
 import { MINUTE } from '../../core/run/time';
-import type { Feed, RegistrySetting, Sandbox } from '../../service/ports/sandbox';
+import type { RegistrySetting, Sandbox } from '../../service/ports/sandbox';
 import { ABANDONED_MINUTES, type BoxSettings, BubblewrapBox, ETC_FILES, isolation } from './bubblewrap-box';
 import { type Access, BoxLost, type BoxSpec, type Machine, type Step, type StepResult, type Traffic } from './machine';
-import { askHost, signInFor } from './operator';
+import { cached, Mirrors } from './operator';
 import { beside, erase, namesIn, SavedBoxes, shell } from './saved-boxes';
 import { sandboxOn } from './sessions';
 import { findOnPath, findToolchain, type Toolchain } from './toolchain';
@@ -18,11 +18,9 @@ const SAVED = 'saved';
 /** Boxes as folders of this machine, with bubblewrap around whatever runs in them. */
 class BubblewrapMachine implements Machine {
   private readonly saved: SavedBoxes;
-  /** Both start other programs, and an operator may change either while the service runs. */
+  /** An operator may change it while the service runs. */
   private readonly toolchains = new LRUCache<string, Promise<Toolchain>>({ max: 50, ttl: 5 * MINUTE });
-  private readonly answers = new LRUCache<string, Promise<string>>({ max: 50, ttl: MINUTE });
-  /** The addresses that the operator's own settings named. Only these get the operator's credentials. */
-  private readonly mirrors = new Set<string>();
+  private readonly mirrors = new Mirrors();
 
   constructor(
     private readonly program: string,
@@ -35,10 +33,8 @@ class BubblewrapMachine implements Machine {
     return (await this.toolchainFor(spec)).hash;
   }
 
-  async ask({ ask: command }: RegistrySetting): Promise<string> {
-    const answer = await cached(this.answers, command, () => askHost(command));
-    this.mirrors.add(answer.trim().split('\n')[0]?.trim() ?? '');
-    return answer;
+  ask({ ask: command }: RegistrySetting): Promise<string> {
+    return this.mirrors.ask(command);
   }
 
   async open(box: string, spec: BoxSpec, saved: string[]): Promise<{ isSealed: boolean }> {
@@ -60,10 +56,7 @@ class BubblewrapMachine implements Machine {
 
   async launch(box: string, script: string, access?: Access): Promise<void> {
     if (!access) return this.boxNamed(box).launch(script);
-    const signIns = access.feeds.flatMap(
-      ({ url }): Feed | [] => (this.mirrors.has(url) && signInFor(new URL(url))) || [],
-    );
-    return this.unsealed(box).launchWith(script, { ...access, feeds: [...access.feeds, ...signIns] });
+    return this.unsealed(box).launchWith(script, this.mirrors.signedIn(access));
   }
 
   halt(box: string): Promise<Traffic> {
@@ -146,17 +139,6 @@ class BubblewrapMachine implements Machine {
       if (Date.now() - (used?.mtimeMs ?? 0) > ABANDONED_MINUTES * MINUTE) await this.remove(name);
     }
   }
-}
-
-function cached<Value>(
-  cache: LRUCache<string, Promise<Value>>,
-  subject: string,
-  find: () => Promise<Value>,
-): Promise<Value> {
-  const key = JSON.stringify([subject, process.env]);
-  const value = cache.get(key) ?? find();
-  if (!cache.has(key)) cache.set(key, value);
-  return value;
 }
 
 async function tenantOf(folder: string): Promise<string> {

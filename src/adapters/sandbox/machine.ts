@@ -3,6 +3,18 @@ import type { Feed, RegistrySetting } from '../../service/ports/sandbox';
 /** Every box keeps its files in this folder, where scripts start. */
 export const TOP = '/squad';
 
+/** Each tells some tool which certificate authorities to trust. */
+export const TRUST_VARIABLES = [
+  'SSL_CERT_FILE',
+  'NODE_EXTRA_CA_CERTS',
+  'REQUESTS_CA_BUNDLE',
+  'CURL_CA_BUNDLE',
+  'PIP_CERT',
+  'CARGO_HTTP_CAINFO',
+  'GIT_SSL_CAINFO',
+  'npm_config_cafile',
+];
+
 /** What a box is made with. */
 export interface BoxSpec {
   /** A hash that stands for the tenant, for labels. */

@@ -4,7 +4,10 @@ import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { parse } from 'ini';
+import { LRUCache } from 'lru-cache';
+import { MINUTE } from '../../core/run/time';
 import type { Feed } from '../../service/ports/sandbox';
+import type { Access } from './machine';
 
 // What this machine's own settings say about registries. It is read on the host, and none of it enters a sandbox.
 
@@ -35,7 +38,7 @@ function npmSettings(): Record<string, string | undefined> {
 }
 
 /** What a package manager prints, or nothing if it is absent or fails. It runs outside any repository. */
-export function askHost(command: string): Promise<string> {
+function askHost(command: string): Promise<string> {
   return promisify(execFile)('bash', ['-c', command], { cwd: '/', timeout: 30_000 }).then(
     ({ stdout }) => stdout,
     () => '',
@@ -58,7 +61,7 @@ export function npmProxy(): string | undefined {
 const basic = (pair: string): string => `Basic ${Buffer.from(pair).toString('base64')}`;
 
 /** The credential that `.npmrc` or `.netrc` holds for a mirror, with the address that it is good for. */
-export function signInFor(mirror: URL): Feed | undefined {
+function signInFor(mirror: URL): Feed | undefined {
   const settings = npmSettings();
   const folders = mirror.pathname.split('/').filter(Boolean);
   for (let depth = folders.length; depth >= 0; depth--) {
@@ -78,4 +81,35 @@ export function signInFor(mirror: URL): Feed | undefined {
     }
   }
   return undefined;
+}
+
+/** What was found by starting other programs. It holds only while the service's variables stay as they are. */
+export function cached<Value>(
+  cache: LRUCache<string, Promise<Value>>,
+  subject: string,
+  find: () => Promise<Value>,
+): Promise<Value> {
+  const key = JSON.stringify([subject, process.env]);
+  const value = cache.get(key) ?? find();
+  if (!cache.has(key)) cache.set(key, value);
+  return value;
+}
+
+/** The registries that the operator's own settings name. Only these get the operator's credentials. */
+export class Mirrors {
+  private readonly answers = new LRUCache<string, Promise<string>>({ max: 50, ttl: MINUTE });
+  private readonly named = new Set<string>();
+
+  async ask(command: string): Promise<string> {
+    const answer = await cached(this.answers, command, () => askHost(command));
+    this.named.add(answer.trim().split('\n')[0]?.trim() ?? '');
+    return answer;
+  }
+
+  signedIn(access: Access): Access {
+    const signIns = access.feeds.flatMap(
+      ({ url }): Feed | [] => (this.named.has(url) && signInFor(new URL(url))) || [],
+    );
+    return { ...access, feeds: [...access.feeds, ...signIns] };
+  }
 }

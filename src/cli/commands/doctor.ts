@@ -1,23 +1,23 @@
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { type DeployedApp, deployedApp } from '../../adapters/azure/deployed-app';
+import { findRepository } from '../../adapters/git/repository';
 import { loadCatalog } from '../../adapters/model/catalog';
 import { modelSettings } from '../../adapters/model/settings';
-import { findRepository } from '../../adapters/git/repository';
-import { isSandboxOff, openSandbox, refuseSessionPool } from '../../host/sandbox';
-import { makeServices } from '../../host/services';
-import type { Sandbox } from '../../service/ports/sandbox';
-import { LOCAL_TENANT } from '../../service/services';
-import { checkRepository, trySandbox } from './doctor/repository';
 import { pricedModel } from '../../core/cost/catalog';
 import { BadInput, messageOf } from '../../core/errors';
 import { withoutUnresolved } from '../../host/azure-settings';
 import { openStore } from '../../host/open-store';
+import { isSandboxOff, openSandbox, refuseSessionPool } from '../../host/sandbox';
+import { makeServices } from '../../host/services';
 import { defaultPolicyOf, type Env, foldersOf, setting, tenantsOf } from '../../host/settings';
+import type { Sandbox } from '../../service/ports/sandbox';
 import { ADDED_TENANTS } from '../../service/served';
+import { LOCAL_TENANT } from '../../service/services';
 import { checkAccess, checkAppSettings, resolveSecrets } from './doctor/azure';
 import { attempt, type Finding, ok, problem, Report, warning } from './doctor/finding';
 import { checkGitHub } from './doctor/github';
+import { checkRepository, trySandbox } from './doctor/repository';
 import { findAppId, operatorAccess } from './setup/find-app';
 
 const GITHUB_SETTINGS = ['SQUAD_TENANTS', 'GITHUB_APP_ID', 'GITHUB_APP_PRIVATE_KEY', 'GITHUB_WEBHOOK_SECRET'];
@@ -61,7 +61,9 @@ export async function doctor(
 
   // The folder that a deployment is checked from is the service's own, so there a repository has to be named.
   const here = (): Promise<string | undefined> =>
-    findRepository('.').catch((error: unknown) => void report.add(warning(`No repository was tried. ${messageOf(error)}`)));
+    findRepository('.').catch(
+      (error: unknown) => void report.add(warning(`No repository was tried. ${messageOf(error)}`)),
+    );
   const path = named ?? (app ? undefined : await here());
   if (!path && sandbox && !options.quick) report.add(await trySandbox(report, sandbox));
   if (path) {
@@ -69,7 +71,9 @@ export async function doctor(
       const tenant = options.tenant?.trim().toLowerCase() ?? (app && tenantsOf(env)[0]) ?? LOCAL_TENANT;
       const store = await open(env);
       const services = makeServices(env, { store, wake: async () => {}, log: () => {} });
-      await checkRepository(report, services, tenant, path, options.quick ? undefined : sandbox).finally(() => store.close());
+      await checkRepository(report, services, tenant, path, options.quick ? undefined : sandbox).finally(() =>
+        store.close(),
+      );
       return [];
     });
     report.add(...failed);
@@ -132,7 +136,8 @@ function checkModels(env: Env): Finding[] {
 
 function describeSandbox(env: Env, sandbox: Sandbox | undefined): Finding {
   if (isSandboxOff(env)) return warning(`The sandbox is off, ${UNTESTED}. Unset SQUAD_SANDBOX to turn it on.`);
-  if (!sandbox) return warning(`bubblewrap does not run here, ${UNTESTED}. Install it on Linux, or set SQUAD_SANDBOX_ENDPOINT.`);
+  if (!sandbox)
+    return warning(`bubblewrap does not run here, ${UNTESTED}. Install it on Linux, or set SQUAD_SANDBOX_ENDPOINT.`);
   const group = setting(env, 'SQUAD_SANDBOX_ENDPOINT')?.split('/').findLast(Boolean);
   return ok(group ? `Commands run in the sandbox group ${group}.` : 'Commands run in bubblewrap.');
 }

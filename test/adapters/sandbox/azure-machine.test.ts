@@ -96,14 +96,20 @@ describe.skipIf(lacksGroup)('boxes in a stand-in for a sandbox group', () => {
       'GET https://feeds.test/acme/npm/ui',
       'HEAD https://feeds.test/acme/pypi/ui',
       'GET https://feeds.test/acme-rival/npm/ui',
+      'GET https://elsewhere.test/bucket/zip',
     );
-    const printed = await launched(script, { ...NOTHING, registries: ['https://registry.test/'], feeds });
-    expect(printed.trim().split('\n')).toEqual(['200', '403', '403', '200', '200', '200']);
+    const printed = await launched(script, {
+      ...NOTHING,
+      registries: ['https://registry.test/simple', 'https://elsewhere.test/bucket/'],
+      feeds,
+    });
+    expect(printed.trim().split('\n')).toEqual(['200', '403', '403', '200', '200', '200', '200']);
     expect(seen).toEqual([
       'GET registry.test/left-pad anonymous',
       'GET feeds.test/acme/npm/ui Bearer narrow-secret',
       'HEAD feeds.test/acme/pypi/ui Bearer wide-secret',
       'GET feeds.test/acme-rival/npm/ui anonymous',
+      'GET elsewhere.test/bucket/zip anonymous',
     ]);
     expect((await machine.halt('box')).refused).toContain('elsewhere.test');
     const holding = group.requests.filter(({ body }) => JSON.stringify(body ?? '').includes('-secret'));
@@ -182,6 +188,25 @@ describe.skipIf(lacksGroup)('boxes in a stand-in for a sandbox group', () => {
     await group.deleteSandboxes();
     expect(await failure(say('true'))).toBeInstanceOf(BoxLost);
     expect(await machine.open('box', SPEC, [])).toEqual({ isSealed: false });
+  });
+
+  test('a sealed box is never saved or given access', async () => {
+    await machine.open('box', SPEC, []);
+    await machine.seal('box');
+    expect(await failure(machine.save('box', 'aa'))).toBeInstanceOf(BoxLost);
+    expect(await failure(machine.launch('box', 'true', { ...NOTHING, anyHost: true }))).toBeInstanceOf(BoxLost);
+    expect(sent('snapshot$|egresspolicy$')).toEqual([]);
+  });
+
+  test("a registry is the host's, or else the recipe's, or else the one that the image's package manager names", async () => {
+    const inImage = { variable: 'R', ask: '[ "$(id -un)" = squad ] && echo https://registry.test/', downloads: [] };
+    expect(await machine.ask({ ...inImage, ask: 'echo https://mirror.test/' }, SPEC)).toBe('https://mirror.test/');
+    expect([await machine.ask({ ...inImage, fallback: 'https://public.test' }, SPEC), group.requests]).toEqual([
+      '',
+      [],
+    ]);
+    for (const _ of [1, 2]) expect(await machine.ask(inImage, SPEC)).toBe('https://registry.test/\n');
+    expect([sent('POST /sandboxes$').length, group.sandboxes.size]).toEqual([1, 0]);
   });
 
   test('processes that open one box at once end up with one', async () => {

@@ -66,7 +66,9 @@ export class Report {
   end(checked: string): void {
     const count = (wanted: Finding['level']): number => this.findings.filter(({ level }) => level === wanted).length;
     if (count('problem')) process.exitCode = 1;
-    const warnings = count('warning') ? ` Read the ${counted(count('warning'), 'warning').replace(/^1 /, '')} above.` : '';
+    const warnings = count('warning')
+      ? ` Read the ${counted(count('warning'), 'warning').replace(/^1 /, '')} above.`
+      : '';
     if (this.asJson) sayJson({ checked, findings: this.findings });
     else this.heading(count('problem') ? `Problems to fix: ${count('problem')}.` : `No problem was found.${warnings}`);
   }

@@ -1,9 +1,9 @@
 /* Says how a repository would be built and tested, and then does it as a run does for its evidence. */
 import { randomUUID } from 'node:crypto';
 import { setTimeout } from 'node:timers/promises';
-import { failingPart } from '../../../agent/failing-part';
 import { gitText } from '../../../adapters/git/command';
 import { refusedWith } from '../../../adapters/sandbox/sandbox-group';
+import { failingPart } from '../../../agent/failing-part';
 import { MANAGER_NAMES } from '../../../core/environment/describe';
 import type { Project } from '../../../core/environment/environment';
 import { words } from '../../../core/environment/shell';
@@ -18,7 +18,16 @@ import type { FetchJob, FetchOutcome, PreparationFault, Sandbox } from '../../..
 import { isServed, tenantCalled } from '../../../service/served';
 import { LOCAL_TENANT, type Services } from '../../../service/services';
 import { policyOf } from '../../../service/tenant';
-import { type Execute, makeReady, noTestsLine, runSuite, type Suite, type SuiteEnd, type Trial, trialOfBase } from '../../../service/trial';
+import {
+  type Execute,
+  makeReady,
+  noTestsLine,
+  runSuite,
+  type Suite,
+  type SuiteEnd,
+  type Trial,
+  trialOfBase,
+} from '../../../service/trial';
 import { exitFor, interruptOf } from '../../interrupt';
 import { complain } from '../../output';
 import { type Finding, ok, problem, type Report, warning } from './finding';
@@ -40,7 +49,9 @@ export async function checkRepository(
 ): Promise<void> {
   const tenant = await tenantCalled(services, account);
   if (tenant !== LOCAL_TENANT && !(await isServed(services, tenant))) {
-    throw new BadInput(`${JSON.stringify(cutEnd(account, 40))} is no tenant. Name an account that this service serves.`);
+    throw new BadInput(
+      `${JSON.stringify(cutEnd(account, 40))} is no tenant. Name an account that this service serves.`,
+    );
   }
   const repo = { kind: 'git', path } as const;
   const repository = await services.repository(repo);
@@ -71,7 +82,9 @@ export async function trySandbox(report: Report, sandbox: Sandbox): Promise<Find
       : ok(`A command ran in the sandbox, in ${seconds} s.`);
   } catch (error) {
     // The app signs in as itself, so its runs may be fine.
-    return refusedWith(403, error) ? warning(`The sandbox was not tried. ${messageOf(error)}`) : problem(messageOf(error));
+    return refusedWith(403, error)
+      ? warning(`The sandbox was not tried. ${messageOf(error)}`)
+      : problem(messageOf(error));
   }
 }
 
@@ -85,9 +98,12 @@ function detected({ prepared, suites }: Trial): Finding[] {
     setupFile && ok(`Read ${setupFile}${setup.length && !policy.setup ? `, which has ${offline}` : ''}.`),
     ...unused.map((line) => warning(line)),
     policy.setup && ok(`Policy names the set-up command: ${policy.setup}`),
-    !policy.fetch && warning('Policy has turned fetching off, so no dependency is installed. Set sandbox.fetch to turn it on.'),
+    !policy.fetch &&
+      warning('Policy has turned fetching off, so no dependency is installed. Set sandbox.fetch to turn it on.'),
     ...unsetFeeds.map((line) => problem(line)),
-    ...suites.map(({ shown }) => ok(`${policy.test ? 'Policy names the test command' : 'The test command is'}: ${shown}`)),
+    ...suites.map(({ shown }) =>
+      ok(`${policy.test ? 'Policy names the test command' : 'The test command is'}: ${shown}`),
+    ),
     !suites.length && warning(noTestsLine(prepared)),
   ];
   return found.filter((each) => typeof each === 'object');
@@ -117,14 +133,19 @@ async function prove(report: Report, sandbox: Sandbox, session: string, trial: T
     faults = outcome.faults ?? [];
     return outcome;
   };
-  const [{ obstacles, notes, withheld }, seconds] = await report.timed('Fetching and installing', () => makeReady(trial, execute));
+  const [{ obstacles, notes, withheld }, seconds] = await report.timed('Fetching and installing', () =>
+    makeReady(trial, execute),
+  );
   const gaps = new Set(obstacles.flatMap((obstacle) => obstacle?.gap ?? []));
   const printedFor = (line: string): string | undefined =>
     faults.find((fault) => fault.kind.endsWith('-failed') && faultLine(prepared, fault) === line)?.output;
-  for (const line of [...gaps, ...notes]) report.add(withOutput(gaps.has(line) ? problem(line) : warning(line), printedFor(line)));
+  for (const line of [...gaps, ...notes])
+    report.add(withOutput(gaps.has(line) ? problem(line) : warning(line), printedFor(line)));
   const { fetches = [], installs = [], setup } = prepared.job.preparation;
   if (!faults.length && (installs.length || setup)) {
-    report.add(ok(`${fetches.length ? 'The dependencies are fetched and installed' : 'The set-up has run'} (${seconds} s).`));
+    report.add(
+      ok(`${fetches.length ? 'The dependencies are fetched and installed' : 'The set-up has run'} (${seconds} s).`),
+    );
   }
 
   let anyFails = false;
@@ -149,9 +170,17 @@ done > programs
 for name in ${words(registries.map(({ variable }) => variable))}; do printenv "$name"; done > registries
 true`;
   const fetch = { files: [], registries, command };
-  const { files } = await fetched(sandbox, { ...job, timeoutSeconds: 120, session, fetch, collect: ['programs', 'registries'] });
+  const { files } = await fetched(sandbox, {
+    ...job,
+    timeoutSeconds: 120,
+    session,
+    fetch,
+    collect: ['programs', 'registries'],
+  });
   const linesOf = (name: string): string[] =>
-    decodeText(files.find(({ path }) => path === name)?.bytes ?? new Uint8Array()).split('\n').filter(Boolean);
+    decodeText(files.find(({ path }) => path === name)?.bytes ?? new Uint8Array())
+      .split('\n')
+      .filter(Boolean);
   const reached = policy.fetch ? [...linesOf('registries'), ...feeds.map(({ url }) => url), ...hosts] : [];
   return Object.entries({ 'The sandbox has': linesOf('programs'), 'Dependencies come from': [...new Set(reached)] })
     .filter(([, items]) => items.length)
@@ -160,11 +189,14 @@ true`;
 
 function verdictOn({ shown }: Suite, { run, gap, log }: SuiteEnd, seconds: number): Finding {
   if (gap || !run) return withOutput(problem(gap ?? ''), log);
-  const named = (wanted: string): string[] => run.tests.filter(({ outcome }) => outcome === wanted).map(({ name }) => name);
+  const named = (wanted: string): string[] =>
+    run.tests.filter(({ outcome }) => outcome === wanted).map(({ name }) => name);
   const failed = named('failed');
   const counts = ['passed', 'failed', 'skipped'].map((outcome) => `${named(outcome).length} ${outcome}`).join(', ');
   if (!run.tests.length) {
-    return warning(`${shown} succeeded in ${seconds} s, but left no report of single tests. Runs will compare its exit code alone.`);
+    return warning(
+      `${shown} succeeded in ${seconds} s, but left no report of single tests. Runs will compare its exit code alone.`,
+    );
   }
   if (run.exitCode === 0 && !failed.length) return ok(`${shown}: ${counts} (${seconds} s).`);
   const more = failed.length > NAMES_SHOWN ? ` and ${failed.length - NAMES_SHOWN} more` : '';
