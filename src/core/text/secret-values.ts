@@ -55,7 +55,7 @@ const REFERENCE = new RegExp(
 
 /** Words that stand in for a secret in examples and tests. One of them marks the whole value. */
 const STAND_INS = new Set(
-  'your example sample dummy mock fake test testing placeholder changeme changeit replace todo tbd insert here foo bar invalid wrong'.split(
+  'your example sample dummy mock fake test testing placeholder changeme changeit changethis foobar incorrect replace todo tbd insert here foo bar invalid wrong'.split(
     ' ',
   ),
 );
@@ -63,7 +63,7 @@ const STAND_INS = new Set(
 const COMMON = new Set(
   `a an the my some new old no not is of or to me it in set change enter current confirm user username name pass password passwd pwd passphrase
   secret secrets token key api access refresh client app auth id value db database admin root guest default local dev demo super
-  string str text number int bool boolean true false yes null nil none undefined empty unset required optional hidden hashed encrypted
+  string str text number int bool boolean true false yes null nil none undefined empty unset required confirmed nullable sometimes optional hidden hashed encrypted
   disabled enabled include omit same origin inherit read write bearer basic postgres postgresql mysql mariadb mongo redis rabbitmq minio minioadmin abc`.split(
     /\s+/,
   ),
@@ -81,7 +81,7 @@ function isPlaceholder(value: string): boolean {
   );
 }
 
-const CALL_OR_MEMBER = /^[-!&*@$(]{0,2}[A-Za-z_][\w$]*(?:[?!]?\.[A-Za-z_[(]|[([<]|::|->)/;
+const CALL_OR_MEMBER = /^[-!&*@$(]{0,2}[A-Za-z_][\w$]*(?:[?!]?\.[A-Za-z_[(]|!?[([<]|::|->)/;
 const IDENTIFIER = /^[&*]?[A-Za-z_$][\w$]*[?!]?$/;
 const ABOUT_SECRETS = /pass|pwd|secret|token|key|cred|auth|hash/i;
 
@@ -96,7 +96,7 @@ export function isSecretValue(written: string, name: NameKind, syntax: Syntax): 
 
   const words = wordsOf(value);
   const hasDigit = /\d/.test(value);
-  if (/^\d+$/.test(value)) return name === 'password' && syntax !== 'bare' && !'01234567890'.includes(value);
+  if (/^\d+$/.test(value)) return name === 'password' && syntax !== 'bare' && !'01234567890 9876543210'.includes(value);
   if (hasDigit || /\w[!@#$%^&*~+]/.test(value)) {
     if (syntax === 'literal') return name === 'password' || value.length >= 8;
     // Such as password123, or the name of something else: oauth2_token, base64.
@@ -106,7 +106,8 @@ export function isSecretValue(written: string, name: NameKind, syntax: Syntax): 
   }
   // Only letters are left. With a capital or in another script, they are most likely a label.
   if (!/^[a-z][a-zA-Z_-]+$/.test(value)) return false;
-  if (syntax === 'literal') return value.length >= (name === 'password' ? 6 : 16);
+  if (syntax === 'literal')
+    return name === 'password' ? value.length >= 6 : value.length >= 16 && !/^[a-z]+[-_][a-z]+$/.test(value);
   const isPlain = /^[a-z]+$|^[a-z]+(?:-[a-z]+){2,}$/.test(value) && !ABOUT_SECRETS.test(value);
   return name === 'password' && isPlain && value.length >= (syntax === 'quoted' ? 9 : 15);
 }

@@ -112,6 +112,7 @@ test.each([
   '{ "password": "Mot de passe", "confirmPassword": "Passwort", "token": "string", "jsonwebtoken": "^9.0.2" }',
   "fetch(url, { credentials: 'same-origin' }); const PASSWORD_FIELD = 'j_password'; secret: 'NEXTAUTH_SECRET'",
   'PublicKeyToken=b77a5c561934e089, keyVaultId: 8d36ee6f-1c2b-4a5d-9e7f-0123456789ab',
+  "viewPassword = json!(!hide); ['password' => 'confirmed']; ?token=admin-diagnostics POSTGRES_PASSWORD=changethis",
   'Reset the password: validation fails when the token is expired, and the secret is base64-encoded.',
   "const BEGIN = '-----BEGIN PRIVATE KEY-----';\nrunEverything();\nconst END = '-----END PRIVATE KEY-----';",
 ])('is not a secret: %s', (text) => {
