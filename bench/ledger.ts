@@ -3,7 +3,7 @@ import { checkLedger } from '../src/core/ledger/check';
 import type { LedgerEntry } from '../src/core/ledger/entries';
 import { type LedgerUpdate, writeLedger } from '../src/core/ledger/write';
 import { stripHidden } from '../src/core/text/hidden';
-import { md, prose } from '../src/core/text/outgoing';
+import { mask, md, prose } from '../src/core/text/outgoing';
 import { type Figure, median, ratio, under } from './figure';
 import { publishFigures } from './publish';
 
@@ -72,6 +72,11 @@ function slowest(work: (text: string) => unknown): string {
   return `${Math.max(...times).toFixed(0)} ms`;
 }
 
+function masking(length: number): number {
+  const units = ['pwd=', 'pwd=your', 'pwd:{', '<password>', 'pwd=a1b2c3d4 ', '-----BEGIN PRIVATE KEY-----\n+"'];
+  return Math.max(...units.map((unit) => cost(() => mask(unit.repeat(length / unit.length)))));
+}
+
 export async function ledgerFigures(): Promise<Figure[]> {
   const small = measure(1000);
   const large = measure(10_000);
@@ -80,6 +85,12 @@ export async function ledgerFigures(): Promise<Figure[]> {
     ratio('Ledger check, 10,000 entries against 1,000', [large.check, small.check], 'ms of CPU', 15),
     ratio('Appending 5 entries to 10,000, against 1,000', [large.append, small.append], 'ms of CPU'),
     ...(await publishFigures()),
+    ratio(
+      'Masking hostile settings, 1,000,000 characters against 100,000',
+      [masking(1e6), masking(1e5)],
+      'ms of CPU',
+      15,
+    ),
     { name: 'Stripping hidden text, slowest hostile 65,536 characters', value: slowest(stripHidden) },
     {
       name: 'Making text inert, slowest hostile 65,536 characters',

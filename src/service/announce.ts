@@ -1,10 +1,12 @@
 import { OutOfReach, ThreadGone } from '../core/errors';
+import { withoutPeople } from '../core/ledger/identities';
 import { ledgerRootOf } from '../core/run/artifacts';
 import type { Failure } from '../core/run/commands';
 import type { Fallback } from '../core/run/gates';
 import type { Notice } from '../core/run/notice';
 import { publicRun } from '../core/run/public';
 import { currentTurn, openGate, type Run } from '../core/run/state';
+import { mask, REDACTED } from '../core/text/secrets';
 import { channelsFor, IN_CHAT } from '../core/views/gate-channels';
 import { noticeOf } from '../core/views/notice';
 import { contentOf } from './blobs';
@@ -145,5 +147,17 @@ export async function fullNotice(services: Services, run: Run, shown: Run = run)
     ...(gate?.decisionRef ? [{ label: 'Decision', url: urlOf(gate.decisionRef) }] : []),
     { label: 'Ledger', url: urlOf(ledgerRootOf(run).slice(0, -1)) },
   ];
-  return { ...notice, attachmentUrl: blob && (await reportUrl(forge, publicRun(run), blob)), links };
+  const attachmentUrl = blob && (await reportUrl(forge, publicRun(run), blob));
+  const text = notice.attachment ?? '';
+  const differences = [
+    gate?.attachment?.format === 'diff' &&
+      !gate.attachment.exact &&
+      mask(text) !== text &&
+      `A secret's characters are shown as ${REDACTED}.`,
+    gate &&
+      attachmentUrl &&
+      withoutPeople(run, text) !== text &&
+      `The linked copy leaves out a person's Entra id or email address. "squad show ${run.id}" has it.`,
+  ].filter((difference) => typeof difference === 'string');
+  return { ...notice, attachmentUrl, links, warnings: [...differences, ...notice.warnings] };
 }

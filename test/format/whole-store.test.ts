@@ -3,13 +3,14 @@ import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { loadCatalog } from '../../src/adapters/model/catalog';
 import { checkLedger } from '../../src/core/ledger/check';
+import { checkGates } from '../../src/core/ledger/check-gates';
 import { ledgerRootOf } from '../../src/core/run/artifacts';
 import { fold } from '../../src/core/run/fold';
 import { dispatchesOf, openGate } from '../../src/core/run/state';
 import { departuresOf } from '../../src/core/stored/events';
 import { readPurse } from '../../src/service/calls/purse';
 import { readEntry } from '../../src/service/journal-entry';
-import { LedgerBranch } from '../../src/service/ledger/branch';
+import { LedgerBranch, textsOf } from '../../src/service/ledger/branch';
 import { readTenant } from '../../src/service/tenant';
 import { removeTempFolders } from '../support/git';
 import { meteredCost } from '../support/model';
@@ -68,6 +69,8 @@ test.each(Object.entries(RUNS))(
     expect(run.spent - before.spent).toBe(meteredCost(world.model, catalog));
     const branch = await LedgerBranch.open(await world.services.repository(run.repo));
     expect(checkLedger(await branch.ledgerFiles(ledgerRootOf(run)), { catalog }).failures).toEqual([]);
+    const files = textsOf(await branch.folder(ledgerRootOf(run), () => true));
+    expect((await checkGates(files, (path) => branch.bytes(path))).failures).toEqual([]);
     expect(world.logs.splice(0).filter(({ event }) => event !== 'run-stranded')).toEqual([]);
   },
 );

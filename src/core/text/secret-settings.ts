@@ -69,7 +69,7 @@ const FORMS: Form[] = [
   form(String.raw`(?::${S}&?| )(?:string|str)\??${S}=${S}`, { is: 'string' }),
   form(String.raw`${END_OF_NAME}${S}(?:=>|[:?]?=(?![=~])|:(?!:))(?:\*\* )?${S}(?:[@brN](?=["']))?`),
   // Arguments and fallbacks in code: define('NAME', 'value'), setPassword("value"), env.NAME || 'value'.
-  form(`${Q},${S}`, { before: /[({] ?["'](?:[\w.]+:)*$/, is: 'string' }),
+  form(`${Q},${S}`, { before: /(?:\( ?|\{ )["'](?:[\w.]+:)*$/, is: 'string' }),
   form(String.raw`\(|(?:${Q}[\])])? (?:\|\||\?\?|\?:|or) `, { is: 'string' }),
   // Words on a line: a command's option, a Dockerfile, Apache, Redis, .netrc, Gradle, SQL.
   form(`(?:${Q})?[ \\t]{1,40}`, {
@@ -122,7 +122,8 @@ function valueAfter(text: string, setting: Setting): Span | undefined {
     const [, quote = '', quoted] = QUOTED.exec(text) ?? [];
     // A string that ends with the name, as in "password=" + value, leaves code between its quote and the next.
     if (quoted !== undefined && /^\s|^[,)+.;]\s|\s$/.test(quoted)) continue;
-    if (quoted === undefined && is === 'string') continue;
+    // An argument with spaces in it is a message.
+    if (is === 'string' && (quoted === undefined || quoted.includes(' '))) continue;
     const value = quoted ?? bareAt(text, start, lead, kind, LONGEST_JUDGED);
     const syntax: Syntax = isLiteral ? 'literal' : quoted === undefined || quote === '`' ? 'bare' : 'quoted';
     const inCode = kind === 'code' && syntax === 'bare';

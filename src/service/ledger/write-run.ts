@@ -64,7 +64,11 @@ async function putReports(services: Services, branch: LedgerBranch, run: Run): P
   const secret = withheldPaths(run);
   for (const gate of run.gates) {
     const path = copyPathOf(run, gate);
-    if (!path || !gate.attachment || published[path] === gate.attachment.blob) continue;
+    if (!path || !gate.attachment) continue;
+    // Format 1 altered its copies of diffs. One is made again while its gate's decision has yet to name it.
+    const isAltered = gate.attachment.format === 'diff' && !gate.attachment.exact;
+    const isRecorded = gate.closed && gate.closed.at < (run.views.ledger.at ?? '');
+    if (published[path] === gate.attachment.blob && (isRecorded || !isAltered)) continue;
     published[path] = gate.attachment.blob;
     branch.put(path, copyOf(run, gate.attachment, await content.text(gate.attachment.blob)));
   }

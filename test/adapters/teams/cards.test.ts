@@ -4,7 +4,7 @@ import { delimiter, join } from 'node:path';
 import { chromium } from 'playwright-core';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { messageWith } from '../../../src/adapters/teams/card-parts';
-import { gateCard } from '../../../src/adapters/teams/gate-card';
+import { gateCard, pageCard } from '../../../src/adapters/teams/gate-card';
 import { helpCard, outcomeCard, statusCard } from '../../../src/adapters/teams/run-cards';
 import { bulletinOf, payloadFor } from '../../../src/adapters/webhook/payloads';
 import { CHANNEL, elementsOf, textOf } from '../../support/teams';
@@ -104,6 +104,43 @@ test('an approval card shows what is needed to decide, worst finding first', () 
   ]);
   expect(CARDS.budget.actions.map(({ title }) => title)).toEqual(['Resume', 'Stop']);
   expect(textOf(CARDS.push)).toMatch('2 files +43 −1\nsrc/delivery/send.ts +2 −1\ntest/delivery/retry.test.ts +41 −0');
+});
+
+test('a card never cuts a risk or a step that is hard to undo, wherever it stands in a long text', () => {
+  const filler = Array.from({ length: 200 }, (_, n) => `- Rename helper number ${n} and tidy its callers.`).join('\n');
+  const buried = `${'The cart adds things up. '.repeat(200)}It also drops the column legacy_total. ${'All else stays. '.repeat(50)}`;
+  const attachment = `# Plan\n\n## Steps\n${filler}\n\n${buried}\n\n## Risks\n- Old clients see a blank page.\n\n## Last\nA data migration rewrites every order.`;
+  const detail = [...filler.split('\n'), 'Pending: migration: rewrite the orders'];
+  const findings = Array.from({ length: 8 }, (_, n) => ({ severity: 'High', text: `${'Long. '.repeat(60)}End ${n}` }));
+  const text = textOf(cardOf({ detail, findings }, { attachment }));
+  for (const kept of [
+    'helper number 0',
+    'drops the column legacy_total',
+    'Old clients see a blank page',
+    'A data migration rewrites every order',
+    'Pending: migration',
+    'End 7',
+  ]) {
+    expect(text).toContain(kept);
+  }
+  expect([text.includes('helper number 150'), text.includes('Shortened')]).toEqual([false, true]);
+  expect(textOf(cardOf({}, { attachment: '- Delete one more table.\n'.repeat(500) }))).toContain('more risks than fit');
+});
+
+test('a short plan is shown whole, however many lines it has', () => {
+  const attachment = Array.from({ length: 25 }, (_, n) => `${n + 1}. Step ${n + 1}`).join('\n');
+  expect(textOf(cardOf({}, { attachment }))).toContain(attachment);
+});
+
+test('a diff with no link can be read to its end, a page at a time', () => {
+  const lines = Array.from({ length: 400 }, (_, n) => `+line ${n}`);
+  const gate = gateWith({ attachment: { label: 'The change', format: 'diff', exact: { hides: [] } } });
+  const notice = noticeWith({ gates: [gate], attachment: `${lines.join('\n')}\n${'"'.repeat(20_000)}\n` });
+  const count = Number(/page 1 of (\d+)/.exec(textOf(pageCard(notice, gate, 1)))[1]);
+  const pages = Array.from({ length: count }, (_, at) => pageCard(notice, gate, at + 1));
+  const text = pages.map(textOf).join('\n');
+  expect([text.match(/^\+line.*/gm), text.match(/"/g).length]).toEqual([lines, 20_000]);
+  for (const page of pages) expect(JSON.stringify(page).length * 2).toBeLessThan(90_000);
 });
 
 test('a diff that cannot be read still gives a card', () => {

@@ -113,6 +113,7 @@ test.each([
   "fetch(url, { credentials: 'same-origin' }); const PASSWORD_FIELD = 'j_password'; secret: 'NEXTAUTH_SECRET'",
   'PublicKeyToken=b77a5c561934e089, keyVaultId: 8d36ee6f-1c2b-4a5d-9e7f-0123456789ab',
   "viewPassword = json!(!hide); ['password' => 'confirmed']; ?token=admin-diagnostics POSTGRES_PASSWORD=changethis",
+  'new ValidationFailure("Password", "must contain upper case letter")',
   'Reset the password: validation fails when the token is expired, and the secret is base64-encoded.',
   "const BEGIN = '-----BEGIN PRIVATE KEY-----';\nrunEverything();\nconst END = '-----END PRIVATE KEY-----';",
 ])('is not a secret: %s', (text) => {
