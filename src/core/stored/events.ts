@@ -120,7 +120,7 @@ function ofAction<Part extends 'input' | 'result'>(): z.ZodType<Actions[ActionKi
 }
 
 /** Each event's fields, by its type. */
-export const events = mirror<{ [Event in RunEvent as Event['type']]: Omit<Event, 'type'> }>()(
+const events = mirror<{ [Event in RunEvent as Event['type']]: Omit<Event, 'type'> }>()(
   object({
     'run-started': object({ identity }),
     'request-queued': object({ request }),

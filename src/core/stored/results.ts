@@ -35,7 +35,7 @@ export const stepLeft = z.object({
   what: text,
 });
 
-export const results = mirror<{ [Kind in ResultKind]: ResultOf<Kind> }>()(
+const results = mirror<{ [Kind in ResultKind]: ResultOf<Kind> }>()(
   z.object({
     triage: z.object({
       intent: oneOf('question', 'build'),

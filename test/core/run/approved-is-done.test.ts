@@ -1,5 +1,6 @@
 import { afterEach, describe, expect, test, vi } from 'vitest';
 import { z } from 'zod';
+import { squadOfKey } from '../../../src/core/federation/parts';
 import { RESULTS } from '../../../src/core/roster/results';
 import { heldBack } from '../../../src/core/run/clearance';
 import { aboutBatch, aboutDeployment, aboutLearning } from '../../../src/core/run/subjects';
@@ -190,6 +191,36 @@ describe('a push that has been started', () => {
     run.work().changes('Leave it').answer({ verb: 'resume' }).approve();
     const pushes = Object.values(run.state.work).filter(({ action }) => action === 'deliver');
     expect([pushes.map(({ state }) => state), run.ending.status]).toEqual([['cancelled', 'finished'], 'done']);
+  });
+});
+
+describe('in a federation', () => {
+  function spanning() {
+    const run = given({
+      policy: gated({ push: true }),
+      says: { build: ({ id }) => ({ writes: [`${squadOfKey(id)}.js`] }) },
+      actions: {
+        survey() {
+          const part = { description: '', team: run.world.team, matched: [], reason: 'x', after: [], parallel: true };
+          return { placement: { kind: 'parts', parts: ['web', 'api'].map((name) => ({ ...part, name })) } };
+        },
+      },
+    });
+    return run.label('Fix the date');
+  }
+
+  test("each sub-squad's review covers its own files, and none is paid for twice", () => {
+    const run = spanning();
+    expect([shown(run), run.orders('tester').length]).toEqual([['web.js', 'api.js'], 2]);
+    expect([pushed(run.approve()), run.ending.status]).toEqual([['web.js', 'api.js'], 'done']);
+  });
+
+  test('a file that no sub-squad answers for is reviewed and shown before it is pushed', () => {
+    const run = spanning();
+    run.state = { ...run.state, edits: { ...run.state.edits, 'stray.js': { blob: 'b', mode: '100644' } } };
+    expect([shown(run.approve()), pushed(run)]).toEqual([['web.js', 'api.js', 'stray.js'], []]);
+    expect(run.orders('tester')[2].exhibits[0].blob).toContain('stray.js');
+    expect(run.approve().ending.status).toBe('done');
   });
 });
 
