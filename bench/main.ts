@@ -19,6 +19,7 @@ const GROUPS: Record<string, () => Promise<Figure[]>> = {
   functions: async () => (await import('./functions')).functionsFigures(),
   'large-repo': async () => (await import('./large-repo')).largeRepoFigures(),
   ledger: async () => (await import('./ledger')).ledgerFigures(),
+  sandbox: async () => (await import('./sandbox')).sandboxFigures(),
 };
 
 const wanted = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(GROUPS);
