@@ -49,7 +49,7 @@ async function figuresFor(path: string): Promise<Figure[]> {
     const [session, base] = [randomUUID(), repository.snapshot(at)];
     await base.directory();
     const sandbox = await bubblewrap({ workDir });
-    const owner = { tenant: 'local', repo: { kind: 'local', path } };
+    const owner = { tenant: 'local', repo: { kind: 'git', path } };
     const { job } = await prepareCommit({ store: {} }, owner, base, DEFAULT_POLICY.sandbox);
     const run = async (command: string): Promise<void> => {
       const { exitCode, output, fault } = await sandbox.run({ ...job, session, base, edits: [], command });
@@ -68,7 +68,7 @@ async function figuresFor(path: string): Promise<Figure[]> {
     workDir = tempFolder('squad-bench-');
     return start(commit);
   };
-  const later = (): Promise<number> => start(commitFiles(path, { 'NEWS.md': randomUUID() }, { branch }));
+  const later = (): Promise<number> => start(commitFiles(path, 'later', { 'NEWS.md': randomUUID() }, { from: branch }));
   const [colds, warms, laters] = (await inTurns(ROUNDS, [cold, () => start(commit), later], 0)).map(median);
 
   await execa('npm', ['ci'], { cwd: path });

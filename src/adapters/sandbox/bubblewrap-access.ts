@@ -1,6 +1,6 @@
-import { writeFileSync } from 'node:fs';
-import { mkdtemp, rm, writeFile } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
+import { renameSync, writeFileSync } from 'node:fs';
+import { mkdtemp, open, rm, writeFile } from 'node:fs/promises';
+
 import { join } from 'node:path';
 import { type Access, TRUST_VARIABLES } from './machine';
 import { trustedAuthorities } from './operator';
@@ -46,13 +46,15 @@ export interface WayOut {
   close(): Promise<void>;
 }
 
-/** The requests that fail are noted in `trafficFile`, where any process can read of them. */
-export async function openWayOut(script: string, access: Access, trafficFile: string): Promise<WayOut> {
-  // Not in the box's folder: a socket's path holds about a hundred bytes.
-  const folder = await mkdtemp(join(tmpdir(), 'squad-proxy-'));
-  const proxy = await startProxy(join(folder, 'socket'), access, (traffic) => {
+/** The requests that fail are noted in the box's folder, where any process can read of them. */
+export async function openWayOut(script: string, access: Access, box: string): Promise<WayOut> {
+  const folder = await mkdtemp(join(box, 'proxy-'));
+  // A socket's path holds about a hundred bytes, so it is given by way of the open folder.
+  const opened = await open(folder);
+  const proxy = await startProxy(`/proc/self/fd/${opened.fd}/socket`, access, (traffic) => {
     try {
-      writeFileSync(trafficFile, JSON.stringify(traffic));
+      writeFileSync(join(folder, 'traffic'), JSON.stringify(traffic));
+      renameSync(join(folder, 'traffic'), join(box, 'traffic.json'));
     } catch {
       // The box has been removed.
     }
@@ -97,6 +99,7 @@ export async function openWayOut(script: string, access: Access, trafficFile: st
     command: [process.execPath, '-e', BRIDGE, JSON.stringify(ports), script],
     async close() {
       proxy.close();
+      await opened.close();
       await rm(folder, { recursive: true, force: true });
     },
   };

@@ -34,6 +34,7 @@ export const ETC_FILES = {
   hosts: '127.0.0.1 localhost sandbox\n::1 localhost ip6-localhost ip6-loopback\n',
   hostname: 'sandbox\n',
   'nsswitch.conf': 'passwd: files\ngroup: files\nhosts: files\n',
+  'resolv.conf': 'nameserver 127.0.0.1\n',
   'host.conf': 'multi on\n',
 };
 
@@ -62,6 +63,8 @@ const WATCHDOG = `
 box=$1 info=$2 parent=$3; shift 3
 # Whatever started the service may have left it open files, which no command is to inherit.
 for open in /proc/$$/fd/*; do open=\${open##*/}; ((open < 3)) || exec {open}>&-; done
+# If the machine runs out of memory first, the kernel is to end these and not the service.
+echo 500 > /proc/$$/oom_score_adj
 "$@" 3> "$info" &
 child=$!
 trap 'kill -KILL $child; rm -f "$info"' EXIT
@@ -184,7 +187,7 @@ export class BubblewrapBox {
   async launchWith(script: string, access: Access): Promise<void> {
     const { openWayOut } = await import('./bubblewrap-access');
     await this.arguments([]);
-    const { options, command, close } = await openWayOut(script, access, join(this.folder, 'traffic.json'));
+    const { options, command, close } = await openWayOut(script, access, this.folder);
     try {
       (await this.watch([...(await this.arguments(options)), ...command, this.mark], process.pid)).once('exit', close);
     } catch (error) {
@@ -260,6 +263,7 @@ export class BubblewrapBox {
     return isolation(JSON.parse(settings), [
       ...['--bind', join(this.folder, 'squad'), TOP, '--chdir', TOP],
       ...['--bind', join(this.folder, 'tmp'), '/tmp', '--symlink', '../tmp', '/var/tmp'],
+      ...['--symlink', '/usr/share/zoneinfo/UTC', '/etc/localtime'],
       ...Object.keys(ETC_FILES).flatMap((name) => ['--ro-bind', join(this.folder, 'etc', name), `/etc/${name}`]),
       ...more,
     ]);

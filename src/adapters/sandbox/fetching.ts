@@ -1,10 +1,10 @@
-import { unescape as unescapeQuery } from 'node:querystring';
 import { z } from 'zod';
 import { isSecretFile } from '../../agent/paths';
 import { cutMiddle } from '../../core/text/cut';
 import type { PackageFetch, Preparation, PreparationFault } from '../../service/ports/sandbox';
 import type { Access, Traffic } from './machine';
-import { endingOf, MAX_COLLECTED_BYTES, type TaskResult, textIn } from './read-back';
+import { signInWithin } from './operator';
+import { endingOf, MAX_COLLECTED_BYTES, parsed, type TaskResult, textIn } from './read-back';
 import { BEFORE_FETCH, collectScript, commandScript, word } from './scripts';
 import { type Box, cannotKeepFiles, folderOf, type Stopped, type Task, textFile } from './tasks';
 
@@ -23,15 +23,6 @@ const trafficSchema = z.object({
   unreachable: z.array(z.object({ host: z.string(), cause: z.string() })),
 });
 
-/** JSON that a box held, if it still has its shape. */
-export function parsed<Shape>(schema: z.ZodType<Shape>, text: string): Shape | undefined {
-  try {
-    return schema.parse(JSON.parse(text));
-  } catch {
-    return undefined;
-  }
-}
-
 /** What may be reached for these fetches, and the variables that tell them where their registries are. */
 export async function accessFor(
   { machine, spec }: Box,
@@ -46,11 +37,10 @@ export async function accessFor(
     const answer = answers[index]?.trim().split('\n')[0]?.trim() ?? '';
     access.registries.push(...downloads);
     if (/^https?:\/\//i.test(answer) && URL.canParse(answer)) {
-      const { origin, username, password } = new URL(answer);
+      const [url, authorization] = [new URL(answer), signInWithin(new URL(answer))];
       variables[variable] = answer.replace(/^(\w+:\/\/)[^/]*@/, '$1');
       access.feeds.push({ url: variables[variable] });
-      const pair = Buffer.from(unescapeQuery(`${username}:${password}`)).toString('base64');
-      if (username || password) access.feeds.push({ url: origin, authorization: `Basic ${pair}` });
+      if (authorization) access.feeds.push({ url: url.origin, authorization });
     } else if (fallback) {
       variables[variable] = fallback;
       access.registries.push(fallback);
@@ -58,6 +48,9 @@ export async function accessFor(
   }
   return { access, variables };
 }
+
+/** What a failure is put down to. */
+export type Blame = Pick<PreparationFault, 'kind' | 'subject' | 'index'>;
 
 export interface Attempt {
   result?: TaskResult;
@@ -73,11 +66,7 @@ export async function missingPrograms(box: Box, programs: string[] = []): Promis
 }
 
 /** Runs a task that prepares, and says what went wrong with its command. Access ends with the task. */
-export async function attempt(
-  box: Box,
-  task: Task,
-  blame: Pick<PreparationFault, 'kind' | 'subject' | 'index'>,
-): Promise<Attempt> {
+export async function attempt(box: Box, task: Task, blame: Blame): Promise<Attempt> {
   const result = await box.run(task);
   const traffic = task.access && (await closeAccess(box, task));
   if ('stopped' in result) return { faults: [{ ...blame, output: STOPPED[result.stopped] }] };
@@ -108,7 +97,7 @@ async function closeAccess(box: Box, { id }: Task): Promise<Traffic | undefined>
   return parsed(trafficSchema, kept.toString());
 }
 
-export interface Fetching {
+interface Fetching {
   id: string;
   fetch: PackageFetch;
   preparation: Preparation;
@@ -122,7 +111,7 @@ export async function runFetch(
   box: Box,
   { id, fetch, preparation, seconds, index, collect = [] }: Fetching,
 ): Promise<Attempt> {
-  const { access, variables } = await accessFor(box, [fetch], preparation);
+  const [{ access, variables }] = await Promise.all([accessFor(box, [fetch], preparation), box.open()]);
   const files = fetch.files.filter(({ path }) => !isSecretFile(path));
   const task: Task = {
     id,

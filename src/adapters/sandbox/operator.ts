@@ -2,6 +2,7 @@ import { execFile } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
+import { unescape as unescapeQuery } from 'node:querystring';
 import { promisify } from 'node:util';
 import { parse } from 'ini';
 import { LRUCache } from 'lru-cache';
@@ -52,13 +53,19 @@ export function trustedAuthorities(): string[] {
   return [...new Set(texts.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g))];
 }
 
-/** The proxy in npm's settings, for a machine that has none in its variables. */
-export function npmProxy(): string | undefined {
+/** The proxy that npm's settings name, and the hosts that go without it. */
+export function npmProxy(): { url?: string; except: string[] } {
   const settings = npmSettings();
-  return [settings['https-proxy'], settings.proxy].find((value) => /^https?:\/\//.test(value ?? ''));
+  const url = [settings['https-proxy'], settings.proxy].find((value) => /^https?:\/\//.test(value ?? ''));
+  return { url, except: settings.noproxy?.match(/[^\s,*.][^\s,]*/g) ?? [] };
 }
 
 const basic = (pair: string): string => `Basic ${Buffer.from(pair).toString('base64')}`;
+
+/** The credential that an address has before its host. */
+export function signInWithin({ username, password }: URL): string | undefined {
+  return username || password ? basic(unescapeQuery(`${username}:${password}`)) : undefined;
+}
 
 /** The credential that `.npmrc` or `.netrc` holds for a mirror, with the address that it is good for. */
 function signInFor(mirror: URL): Feed | undefined {

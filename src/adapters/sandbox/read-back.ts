@@ -1,3 +1,4 @@
+import type { z } from 'zod';
 import { isSecretFile, pathFault } from '../../agent/paths';
 import { sum } from '../../core/sum';
 import type { FileChange } from '../../service/ports/repository';
@@ -38,6 +39,15 @@ export async function filesIn(archive: Uint8Array = new Uint8Array()): Promise<T
   });
   await new Promise((resolve, reject) => parser.on('error', reject).on('end', resolve).end(bytes));
   return files;
+}
+
+/** JSON that a box held, if it still has its shape. */
+export function parsed<Shape>(schema: z.ZodType<Shape>, text: string): Shape | undefined {
+  try {
+    return schema.parse(JSON.parse(text));
+  } catch {
+    return undefined;
+  }
 }
 
 export function textIn(result: TaskResult, name: string): string {

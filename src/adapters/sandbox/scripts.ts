@@ -8,16 +8,19 @@ import { TOP } from './machine';
  *   work/NAME/ home/   the checkout, and the commands' home folder
  *   files.git          tells what changed in the checkout, byte for byte, whatever a command does to `.git`
  *   tasks/ID/          a task's script and inputs, and what it puts in `out/` for the service
- *   installed          which commit and preparation the box was made from, and their fault
+ *   installed          which commit and preparation the box was made from, and their faults
+ *   stages             what a preparation that is under way has done
  *   ready              the preparation for which commands may run
  *
  * A task's script has `$task`, its folder, and `$checkout`.
  */
 
-export const HOME = `${TOP}/home`;
+const HOME = `${TOP}/home`;
 export const HEAD_BYTES = 4000;
 export const TAIL_BYTES = 12_000;
 export const MAX_LISTING_BYTES = 8_000_000;
+/** Far more than any test suite has, and few enough to stop a runaway before the machine notices it. */
+const MAX_THREADS = 16_384;
 
 /** Made by common tools, and wanted in no pull request even if the repository forgot to ignore them. */
 const ALWAYS_IGNORED = ['node_modules/', '__pycache__/', '.pytest_cache/', '.mypy_cache/', '.ruff_cache/', '.venv/'];
@@ -29,7 +32,7 @@ export function word(text: string): string {
 
 export const FILE_FUNCTIONS = String.raw`
 own_git() {
-  env -u HOME -u XDG_CONFIG_HOME GIT_CONFIG_NOSYSTEM=1 GIT_LITERAL_PATHSPECS=1 git -c core.protectNTFS=false "$@"
+  HOME=/nowhere XDG_CONFIG_HOME=/nowhere GIT_CONFIG_NOSYSTEM=1 GIT_LITERAL_PATHSPECS=1 git -c core.protectNTFS=false "$@"
 }
 files() { own_git -C "$checkout" --git-dir=${TOP}/files.git --work-tree="$checkout" "$@"; }
 refresh() { files update-index -q --refresh > /dev/null || true; }
@@ -40,7 +43,7 @@ erase() { rm -rf -- "$@" 2> /dev/null || { chmod -R u+rwX -- "$@"; rm -rf -- "$@
 overlaid() (
   export GIT_INDEX_FILE=$task/index
   files read-tree "$1"
-  files update-index -z --force-remove --stdin < "$task/$2.deleted"
+  [ ! -s "$task/$2.deleted" ] || files update-index -z --force-remove --stdin < "$task/$2.deleted"
   if [ -d "$task/$2" ]; then
     checkout=$task/$2
     find "$checkout" ! -type d -printf '%P\0' | files update-index -z --add --replace --stdin
@@ -54,13 +57,17 @@ lay_once() (
   rm -f ${TOP}/files.git/*.lock
   mkdir -p "$checkout" && cd "$checkout" || exit
   files diff-index -z --cached --name-only --no-renames --diff-filter=A "$1" > "$task/gone" || exit
-  xargs -0 -r rm -rf -- < "$task/gone" || exit
-  xargs -0 -r dirname -z -- < "$task/gone" | xargs -0 -r rmdir -p -- 2> /dev/null || true
+  if [ -s "$task/gone" ]; then
+    xargs -0 rm -rf -- < "$task/gone" || exit
+    xargs -0 dirname -z -- < "$task/gone" | xargs -0 rmdir -p -- 2> /dev/null || true
+  fi
   files read-tree --reset "$1" || exit
   refresh
   # Python and others take a file of the same size and second for the same file.
   newest=$(files diff-files -z --name-only | xargs -0 -r stat -c %Y -- 2> /dev/null | sort -n | tail -n 1) || true
-  while [ "$newest" = "$(date -d '0.02 seconds ago' +%s)" ] || [ "$newest" = "$(date +%s)" ]; do sleep 0.05; done
+  while [ -n "$newest" ] && [ "$newest" -ge "$(date -d '0.02 seconds ago' +%s)" ] && [ "$newest" -le "$(date +%s)" ]; do
+    sleep 0.05
+  done
   files checkout-index -a -f -u && untracked | xargs -0 -r rm -rf --
 )
 
@@ -124,10 +131,10 @@ untracked --directory --no-empty-directory | sed -z '/\n/d; s/[][*?\\ ]/\\&/g; s
 files add --update
 tree=$(files write-tree)
 # A job that has the added dependencies brings their manifests among its edits.
-[ ! -s "$task/manifests" ] || tree=$(
+[ ! -s "$task/added" ] || tree=$(
   export GIT_INDEX_FILE=$task/index
   files read-tree $tree
-  files reset -q checkout --pathspec-from-file="$task/manifests" --pathspec-file-nul
+  files reset -q checkout --pathspec-from-file="$task/added" --pathspec-file-nul
   files write-tree
 )
 files update-ref refs/tags/installed $tree
@@ -174,7 +181,7 @@ erase "$checkout"
 cp -R "$task/files" "$checkout"
 `;
 
-export interface Surroundings {
+interface Surroundings {
   variables?: Record<string, string>;
   path?: string[];
 }
@@ -184,7 +191,7 @@ function exportsOf({ variables = {}, path = [] }: Surroundings): string {
   const folders = path.map((folder) => (folder.startsWith('~/') ? atHome(folder) : `"$checkout"/${word(folder)}`));
   const named = Object.entries(variables).filter(([name]) => /^[a-z_]\w*$/i.test(name));
   return [
-    `HOME=${HOME} USER="$(id -un)" LOGNAME="$(id -un)" SHELL=/bin/bash LANG=C.UTF-8 CI=true`,
+    `HOME=${HOME} USER="$user" LOGNAME="$user" SHELL=/bin/bash LANG=C.UTF-8 CI=true`,
     `PATH=${[...folders, '"$PATH"'].join(':')}`,
     ...named.map(([name, value]) => `${name}=${atHome(value)}`),
   ].join(' ');
@@ -197,14 +204,15 @@ function exportsOf({ variables = {}, path = [] }: Surroundings): string {
  */
 export function commandScript(seconds: number, surroundings: Surroundings): string {
   return String.raw`
-mark=$(basename "$task")
-touch "$task/began"
+mark=${'$'}{task##*/}
+user=$(id -un 2> /dev/null) || true
+: > "$task/began"
 set +e
 {
   began=$SECONDS
   (
     cd "$checkout" || exit
-    ulimit -S -c 0
+    ulimit -S -c 0; ulimit -u ${MAX_THREADS} 2> /dev/null
     unset OLDPWD
     exec setsid timeout -s KILL ${seconds} env ${exportsOf(surroundings)} SQUAD_COMMAND=$mark \
       "$BASH" -o pipefail -c "eval \"\$(< $task/command)\"" bash

@@ -13,7 +13,8 @@ import type {
 import { Checkout } from './checkout';
 import { missingPrograms, runFetch, STOPPED } from './fetching';
 import { BoxLost, ImageUnavailable, type Machine } from './machine';
-import { type Boxes, fetchDigest, installedIn, keyOf, MAX_RECORD_BYTES, Preparer, Unusable } from './prepare';
+import { type Boxes, fetchKey, keyOf, prepare } from './prepare';
+import { installedIn, MAX_RECORD_BYTES, Unusable } from './progress';
 import {
   changesIn,
   collectedIn,
@@ -100,12 +101,20 @@ async function outcomeOf(job: SandboxJob, result: TaskResult | Stopped): Promise
   return { ...ending, output, changes, ...(job.collect && { collected: collected ?? [] }) };
 }
 
-/** The faults that the box's preparation had. Undefined if it must be prepared before it can take the task. */
-async function standing(work: Box, task: Task, ready: string): Promise<PreparationFault[] | undefined> {
-  const script = `if [ -e tasks/${task.id} ] || grep -qsx ${ready} ready; then echo; cat installed || true; fi`;
+/** Undefined if the box must be prepared before it can take the task. */
+async function standing(
+  work: Box,
+  { id }: Task,
+  ready: string,
+): Promise<{ faults: PreparationFault[]; isNew: boolean } | undefined> {
+  const script = `
+if compgen -G 'tasks/${id}*' > /dev/null; then echo begun; elif grep -qsx ${ready} ready; then echo new; else exit 0; fi
+cat installed || true`;
   try {
-    const text = (await work.step(script, { maxOutputBytes: MAX_RECORD_BYTES })).toString();
-    return text ? (installedIn(text)?.faults ?? []) : undefined;
+    const [state, installed = ''] = (await work.step(script, { maxOutputBytes: MAX_RECORD_BYTES }))
+      .toString()
+      .split('\n');
+    return state ? { faults: installedIn(installed)?.faults ?? [], isNew: state === 'new' } : undefined;
   } catch (error) {
     if (error instanceof BoxLost) return undefined;
     throw error;
@@ -125,9 +134,12 @@ async function run(machine: Machine, job: SandboxJob): Promise<SandboxOutcome | 
   try {
     for (let isFresh = false; ; isFresh = true) {
       running = 'preparation';
-      const faults = (await standing(boxes.work, task, ready)) ?? (await new Preparer(boxes, job).prepare(ready));
+      const { faults, isNew } = (await standing(boxes.work, task, ready)) ?? {
+        faults: await prepare(boxes, job, ready),
+        isNew: true,
+      };
       running = 'command';
-      const result = await boxes.work.run(task);
+      const result = await boxes.work.run({ ...task, isNew });
       const outcome = await outcomeOf(job, result);
       const withheld = await checkout.withheld();
       if (outcome) return { ...outcome, ...told(faults), ...(withheld.length > 0 && { withheld }) };
@@ -152,13 +164,18 @@ async function fetch(machine: Machine, job: FetchJob): Promise<FetchOutcome | St
   const boxes = boxesFor(machine, job);
   const { fetch, collect, preparation = {} } = job;
   try {
-    await boxes.fetch.open();
-    const id = taskId(job.id ?? randomUUID(), fetchDigest(fetch));
-    const {
-      result,
-      faults: [fault],
-    } = await runFetch(boxes.fetch, { id, fetch, collect, preparation, seconds: secondsOf(job) });
-    if (fault) return { files: [], fault: (await missingPrograms(boxes.fetch, preparation.programs))[0] ?? fault };
+    const id = taskId(job.id ?? randomUUID(), fetchKey(fetch, preparation));
+    const { result, faults } = await runFetch(boxes.fetch, {
+      id,
+      fetch,
+      collect,
+      preparation,
+      seconds: secondsOf(job),
+    });
+    if (faults.length > 0) {
+      const [fault] = [...(await missingPrograms(boxes.fetch, preparation.programs)), ...faults];
+      return { files: [], fault };
+    }
     const files = result && (await collectedIn(result));
     if (files) return { files };
     const output = `The manifests pass ${MAX_COLLECTED_BYTES} bytes.`;

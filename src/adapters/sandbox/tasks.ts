@@ -26,6 +26,8 @@ export interface Task {
   /** The time limit of the command that it runs. */
   seconds: number;
   access?: Access;
+  /** It was seen not to have been begun, which saves asking. */
+  isNew?: boolean;
 }
 
 /** A task that left no result: its processes were ended for a limit, or went away. */
@@ -92,7 +94,7 @@ export class Box {
   async run(task: Task): Promise<TaskResult | Stopped> {
     const folder = `tasks/${task.id}`;
     for (let submitted = 0; ; ) {
-      const answer = await this.poll(task);
+      const answer = task.isNew && submitted === 0 ? Buffer.from('absent\n') : await this.poll(task);
       const end = answer.indexOf('\n');
       const [state, detail = ''] = answer.toString('latin1', 0, end).split(' ');
       if (state === 'done') return filesIn(answer.subarray(end + 1));
@@ -135,7 +137,7 @@ fi`;
     const files = [...(await task.inputs()), textFile('script', this.runner(task))];
     const script = `
 mkdir -p tasks && cd tasks
-ls -t */result 2> /dev/null | tail -n +${RESULTS_KEPT} | xargs -r dirname | xargs -r rm -rf || true
+ls -t */result 2> /dev/null | sed -n '${RESULTS_KEPT},$s,/result,,p' | xargs -r rm -rf || true
 new=$(mktemp -d new.XXXXXX)
 mkdir $new/out
 tar -x -m --no-same-owner -C $new -f -
@@ -158,6 +160,7 @@ SECONDS=0
 ${FILE_FUNCTIONS}
 (
 set -eo pipefail
+shopt -s inherit_errexit
 ${script}
 touch "$task/out/complete"
 ) > /dev/null 2> "$task/errors"

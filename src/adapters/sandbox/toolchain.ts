@@ -41,6 +41,7 @@ const FURTHER_PARTS: Record<string, string[]> = {
   'bin/m2.conf': ['boot', 'conf/logging'],
   'host/fxr': ['host', 'sdk', 'sdk-manifests', 'shared', 'packs', 'templates', 'metadata'],
   'pyvenv.cfg': ['pyvenv.cfg'],
+  Cellar: ['Cellar', 'opt', 'share'],
 };
 
 export interface Toolchain {
@@ -171,7 +172,10 @@ export async function findToolchain(wanted: string[]): Promise<Toolchain> {
   const javaSettings = readdirSync('/etc').filter((name) => /^java(-\d+-openjdk)?$/.test(name));
   mounts.share([...SYSTEM, ...javaSettings.map((name) => `/etc/${name}`)]);
   // The service's own Node.js carries a fetch's requests to the proxy.
-  for (const path of [...programs.map(({ path }) => path), process.execPath]) mounts.addProgram(path);
+  for (const path of [...programs.map(({ path }) => path), process.execPath]) {
+    mounts.addProgram(path);
+    mounts.addProgram(realpathSync(path));
+  }
 
   const realFolderOf = (name: string): string | undefined => {
     const found = located[names.indexOf(name)];

@@ -5,18 +5,18 @@ import http, { type IncomingMessage, type OutgoingHttpHeaders } from 'node:http'
 import https from 'node:https';
 import { BlockList, connect, isIP, type LookupFunction, type Socket } from 'node:net';
 import { networkInterfaces } from 'node:os';
-import { unescape as unescapeQuery } from 'node:querystring';
+
 import type { Readable } from 'node:stream';
 import { createSecureContext, rootCertificates } from 'node:tls';
 import { HttpProxyAgent } from 'http-proxy-agent';
 import { HttpsProxyAgent } from 'https-proxy-agent';
 import { getProxyForUrl } from 'proxy-from-env';
-import { npmProxy, trustedAuthorities } from './operator';
+import { npmProxy, signInWithin, trustedAuthorities } from './operator';
 
 const CONNECT_MS = 15_000;
 const SILENCE_MS = 120_000;
 
-/** Where a host may turn out to be: on the internet, also on a private network, or anywhere since a person named it. */
+/** Where a host may turn out to be: on the internet, also on a private network, or even here, since a person named it. */
 export type Reach = 'public' | 'private' | 'named';
 
 /** The host is somewhere that the request may not go. */
@@ -30,27 +30,21 @@ function blockOf(subnets: string[]): BlockList {
   return list;
 }
 
-/** This machine, and the addresses at which a cloud hands it its identity. */
-const MACHINE = blockOf([
-  '0.0.0.0/8',
-  '127.0.0.0/8',
-  '169.254.0.0/16',
-  '168.63.129.16/32',
-  '::/127',
-  'fe80::/10',
-  'fd00:ec2::/32',
-]);
+/** Where a cloud hands the machine its identity. No registry is there, whoever says so. */
+const IDENTITY = blockOf(['169.254.0.0/16', '168.63.129.16/32', '100.100.100.200/32', 'fe80::/10', 'fd00:ec2::/32']);
+const LOOPBACK = blockOf(['0.0.0.0/8', '127.0.0.0/8', '::/127']);
 const PRIVATE = blockOf(['10.0.0.0/8', '100.64.0.0/10', '172.16.0.0/12', '192.168.0.0/16', '224.0.0.0/3', 'fc00::/7']);
 
 export function isWithinReach(address: string, reach: Reach): boolean {
-  if (reach === 'named') return true;
   const family = isIP(address) === 6 ? 'ipv6' : 'ipv4';
+  if (IDENTITY.check(address, family)) return false;
+  if (reach === 'named') return true;
   const own = Object.values(networkInterfaces()).flatMap((each) => each ?? []);
   const isOwn = blockOf(own.map(({ address }) => `${address}/${isIP(address) === 6 ? 128 : 32}`)).check(
     address,
     family,
   );
-  return !isOwn && !MACHINE.check(address, family) && (reach === 'private' || !PRIVATE.check(address, family));
+  return !isOwn && !LOOPBACK.check(address, family) && (reach === 'private' || !PRIVATE.check(address, family));
 }
 
 export const hostOf = (url: URL): string => url.hostname.replace(/^\[|\]$/g, '');
@@ -64,8 +58,12 @@ export function isLoopback(url: URL): boolean {
 export class Upstream {
   private readonly secureContext = createSecureContext({ ca: [...rootCertificates, ...trustedAuthorities()] });
   private readonly agents = new Map<string, http.Agent>();
-  private readonly fallbackProxy =
-    getProxyForUrl('https://example.invalid') || process.env.NO_PROXY || process.env.no_proxy ? undefined : npmProxy();
+  /** For a machine that has no proxy in its variables. */
+  private readonly npm = Object.keys(process.env).some(
+    (name) => /^(https?|all)_proxy$/i.test(name) && process.env[name],
+  )
+    ? undefined
+    : npmProxy();
 
   async request(
     url: URL,
@@ -103,13 +101,12 @@ export class Upstream {
       await once(socket, 'connect');
       return socket;
     }
-    const { protocol, username, password, origin } = new URL(proxy);
-    const credential = Buffer.from(unescapeQuery(`${username}:${password}`)).toString('base64');
+    const [{ protocol, origin }, credential] = [new URL(proxy), signInWithin(new URL(proxy))];
     const options = {
       method: 'CONNECT',
       path: `${url.hostname}:${port}`,
       secureContext: this.secureContext,
-      headers: username ? { 'proxy-authorization': `Basic ${credential}` } : {},
+      headers: credential ? { 'proxy-authorization': credential } : {},
     };
     const [{ statusCode }, socket] = await once(
       (protocol === 'https:' ? https : http).request(origin, options).end(),
@@ -125,7 +122,8 @@ export class Upstream {
   }
 
   private proxyFor(url: URL): string | undefined {
-    return isLoopback(url) ? undefined : getProxyForUrl(url.href) || this.fallbackProxy;
+    if (isLoopback(url) || this.npm?.except.some((name) => `.${url.hostname}`.endsWith(`.${name}`))) return undefined;
+    return getProxyForUrl(url.href) || this.npm?.url;
   }
 
   /** A connection is kept for requests of the same reach only, since its address was checked for that one. */
@@ -144,7 +142,6 @@ export class Upstream {
  * proxy, a name that only the proxy can resolve is the proxy's to judge.
  */
 async function checkedLookup(url: URL, reach: Reach, proxy?: string): Promise<LookupFunction | undefined> {
-  if (reach === 'named') return undefined;
   const found: LookupAddress[] = await lookup(hostOf(url), { all: true }).catch((error) =>
     proxy ? [] : Promise.reject(error),
   );
