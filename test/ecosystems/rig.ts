@@ -72,7 +72,7 @@ export async function useEcosystem() {
         expect(sent.filter(({ bytes }) => Buffer.from(bytes).includes(SOURCE)).map(({ path }) => path)).toEqual([]);
         const all = [...added, ...Object.entries(edits).map(change)];
         const outcome = await sandbox.run({ ...prepared.job, session, base, edits: all, command, ...more });
-        return { ...outcome, line: outcome.fault && faultLine(prepared, outcome.fault) };
+        return { ...outcome, line: outcome.faults && faultLine(prepared, outcome.faults[0]) };
       };
       return {
         run,
@@ -81,7 +81,12 @@ export async function useEcosystem() {
         /** The outcome of each test by name. */
         async test(edits = {}, index = 0) {
           const { command, reports } = testCommand((await prepare()).environment.projects[index]);
-          const { fault, collected, output, exitCode } = await run(command, edits, { collect: [reports] });
+          const {
+            faults: [fault] = [],
+            collected,
+            output,
+            exitCode,
+          } = await run(command, edits, { collect: [reports] });
           expect(fault?.output).toBeUndefined();
           const results = readTestReports(
             collected.map(({ path, bytes }) => ({ path, text: Buffer.from(bytes).toString() })),

@@ -82,6 +82,7 @@ export async function openWayOut(script: string, access: Access, box: string): P
     (scheme) => `-D${scheme}.proxyHost=127.0.0.1 -D${scheme}.proxyPort=${port}`,
   );
   const variables = [
+    ['STILL_OPEN', `exec 3<> /dev/tcp/127.0.0.1/${port} && printf 'GET / HTTP/1.0\\r\\n\\r\\n' >&3 && read -r <&3`],
     ...PROXY_VARIABLES.map((name) => [name, `http://127.0.0.1:${port}`]),
     ...TRUST_VARIABLES.map((name) => [name, `${INSIDE}/trusted.pem`]),
     // A fetch's recipe tells its own tools. A set-up was written for an open network, and may serve on loopback itself.

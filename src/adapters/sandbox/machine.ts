@@ -27,7 +27,7 @@ export interface BoxSpec {
 
 /** What a launched script may reach. */
 export interface Access {
-  /** Addresses that a recipe named. They must resolve to public addresses. GET and HEAD only. */
+  /** Addresses that a recipe named, which must be public. One that ends in `/` opens only that folder. GET and HEAD only. */
   registries: string[];
   /** Addresses that the operator named, and the tenant's feeds. They may be private. GET and HEAD only. */
   feeds: Feed[];
@@ -99,7 +99,8 @@ export interface Machine {
    * Starts a script and returns. The script and what it leaves in the background outlive the call and the service's
    * process. Without `access` they have no network but a loopback that the box's scripts share. With it, the machine
    * sets the variables that tools need (a proxy if there is one, and `SSL_CERT_FILE` with its like). One script with
-   * `access` runs in a box at a time, and `halt` follows it.
+   * `access` runs in a box at a time, and `halt` follows it. Where the way out can go away by itself, the variable
+   * `STILL_OPEN` holds a command that fails once it has.
    */
   launch(box: string, script: string, access?: Access): Promise<void>;
   /** Ends every process of the box and takes its access away. Its files stay. */

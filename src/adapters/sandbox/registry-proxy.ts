@@ -31,12 +31,19 @@ function only(headers: IncomingHttpHeaders, isKept: (name: string) => boolean): 
   return Object.fromEntries(Object.entries(headers).filter(([name]) => isKept(name)));
 }
 
+const folderOf = (address: string): string => `${new URL(address).pathname.replace(/\/+$/, '')}/`;
+
+/** Whether a path is in an address's folder, however the server reads it. */
+function isUnder({ pathname }: URL, address: string): boolean {
+  return `${pathname}/`.startsWith(folderOf(address)) && !/[/\\]\.\.($|[/\\;])/.test(unescapeQuery(pathname));
+}
+
 /** Which addresses an access covers, and with which credential. */
 class Rules {
   constructor(private readonly access: Access) {}
 
-  /** Undefined for an address that is not listed. */
-  reachOf(url: URL): Reach | undefined {
+  /** Undefined for an address that is not listed. A tunnel has no path yet. */
+  reachOf(url: URL, isTunnel = false): Reach | undefined {
     const { registries, feeds, hosts, anyHost } = this.access;
     const isAt = (address: string): boolean => new URL(address).origin === url.origin;
     const named = hosts.filter((host) => {
@@ -48,14 +55,14 @@ class Rules {
     });
     if (feeds.some((feed) => isAt(feed.url)) || named.some((host) => !host.startsWith('*'))) return 'named';
     if (anyHost) return 'private';
-    return named.length > 0 || registries.some(isAt) ? 'public' : undefined;
+    const covers = (address: string): boolean =>
+      isAt(address) && (isTunnel || !address.endsWith('/') || isUnder(url, address));
+    return named.length > 0 || registries.some(covers) ? 'public' : undefined;
   }
 
-  /** That of the innermost feed that the address is under, however the server reads its path. */
-  credentialFor({ origin, pathname }: URL): string | undefined {
-    if (/(^|[/\\])\.\.($|[/\\;])/.test(unescapeQuery(pathname))) return undefined;
-    const folderOf = (url: string): string => `${new URL(url).pathname.replace(/\/+$/, '')}/`;
-    const above = this.signedInAt(origin).filter(({ url }) => `${pathname}/`.startsWith(folderOf(url)));
+  /** That of the innermost feed that the address is under. */
+  credentialFor(url: URL): string | undefined {
+    const above = this.signedInAt(url.origin).filter((feed) => isUnder(url, feed.url));
     return above.sort((a, b) => folderOf(b.url).length - folderOf(a.url).length)[0]?.authorization;
   }
 
@@ -200,7 +207,7 @@ export async function startProxy(
   });
 
   async function openTunnel(secure: URL, plain: URL, socket: Socket, head: Buffer): Promise<void> {
-    const reach = rules.reachOf(secure) ?? rules.reachOf(plain);
+    const reach = rules.reachOf(secure, true) ?? rules.reachOf(plain, true);
     if (!reach) throw new OutOfReach();
     const far = rules.isOpen(secure) && rules.isOpen(plain) ? await upstream.tunnel(secure, reach) : undefined;
     socket.write('HTTP/1.1 200 Connection Established\r\n\r\n');

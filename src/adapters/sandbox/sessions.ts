@@ -121,10 +121,6 @@ cat installed || true`;
   }
 }
 
-function told(faults: PreparationFault[]): Pick<SandboxOutcome, 'fault' | 'faults'> {
-  return faults.length > 0 ? { fault: faults[0], faults } : {};
-}
-
 async function run(machine: Machine, job: SandboxJob): Promise<SandboxOutcome | StillRunning> {
   const boxes = boxesFor(machine, job);
   const checkout = new Checkout(job);
@@ -142,7 +138,8 @@ async function run(machine: Machine, job: SandboxJob): Promise<SandboxOutcome | 
       const result = await boxes.work.run({ ...task, isNew });
       const outcome = await outcomeOf(job, result);
       const withheld = await checkout.withheld();
-      if (outcome) return { ...outcome, ...told(faults), ...(withheld.length > 0 && { withheld }) };
+      if (outcome)
+        return { ...outcome, ...(faults.length > 0 && { faults }), ...(withheld.length > 0 && { withheld }) };
       // A command has wrecked what the checkout is made from. In a new box it can only have been this one.
       const isWrecked = (await boxes.work.step('[ -d files.git ] && [ -f ready ] || echo wrecked')).length > 0;
       await machine.remove(boxes.work.name);
@@ -155,7 +152,7 @@ async function run(machine: Machine, job: SandboxJob): Promise<SandboxOutcome | 
       exitCode: NOT_RUN,
       output: '[The sandbox could not start.]',
       changes: [],
-      ...told([faultOf(error, boxes)]),
+      faults: [faultOf(error, boxes)],
     };
   }
 }

@@ -164,6 +164,8 @@ shopt -s inherit_errexit
 ${script}
 touch "$task/out/complete"
 ) > /dev/null 2> "$task/errors"
+# What failed because the service was restarted is to be tried again, so it leaves no result.
+[ -z "$STILL_OPEN" ] || bash -c "$STILL_OPEN" || exit
 cd "$task" || exit
 tail -c 2000 errors > out/errors
 echo $SECONDS > out/seconds

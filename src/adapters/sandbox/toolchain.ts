@@ -166,7 +166,7 @@ class Mounts {
 export async function findToolchain(wanted: string[]): Promise<Toolchain> {
   const names = [...new Set([...USUAL.split(' '), ...wanted.filter((name) => /^[\w.+-]+$/.test(name))])];
   const located = await Promise.all(names.map(locate));
-  const programs = located.flatMap((each) => each ?? []).sort((a, b) => a.rank - b.rank);
+  const programs = located.flatMap((each) => each ?? []);
 
   const mounts = new Mounts();
   const javaSettings = readdirSync('/etc').filter((name) => /^java(-\d+-openjdk)?$/.test(name));
@@ -182,8 +182,11 @@ export async function findToolchain(wanted: string[]): Promise<Toolchain> {
     return found && dirname(realpathSync(found.path));
   };
   const [java, dotnet] = [realFolderOf('java'), realFolderOf('dotnet')];
+  const system = foldersOnPath().flatMap((folder, rank) => (SYSTEM_PATH.includes(folder) ? { folder, rank } : []));
+  const own = programs.map(({ path, rank }) => ({ folder: dirname(path), rank }));
+  const inOrder = [...own, ...system].sort((a, b) => a.rank - b.rank).map(({ folder }) => folder);
   const variables = {
-    PATH: [...new Set([...programs.map(({ path }) => dirname(path)), ...SYSTEM_PATH])].join(':'),
+    PATH: [...new Set([...inOrder, ...SYSTEM_PATH])].join(':'),
     ...(java && { JAVA_HOME: dirname(java) }),
     ...(dotnet && { DOTNET_ROOT: dotnet }),
   };

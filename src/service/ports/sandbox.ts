@@ -137,9 +137,7 @@ export interface SandboxOutcome {
   changes: FileChange[];
   /** What `collect` found, by paths spelt as it spelt them. */
   collected?: FileChange[];
-  /** The first thing that went wrong in the preparation. The command ran all the same, unless there is no image. */
-  fault?: PreparationFault;
-  /** All that went wrong, that one first. One project's fault does not stop the preparation of the others. */
+  /** What went wrong in the preparation, in order. The command ran all the same, unless the sandbox could not start. */
   faults?: PreparationFault[];
   /** The files that the command did not get, because they are named like secrets. */
   withheld?: string[];

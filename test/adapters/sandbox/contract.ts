@@ -209,7 +209,7 @@ function preparation(sandboxOf, registry) {
     };
     const run = sessionOn(sandboxOf(), { preparation });
     const outcome = await run(`cat ~/saw out/cache; ${search}; ${get(`${origin}/feed/c`)} 2> /dev/null`);
-    expect([outcome.fault, outcome.output]).toEqual([undefined, 'lock\nserved /feed/a']);
+    expect([outcome.faults, outcome.output]).toEqual([undefined, 'lock\nserved /feed/a']);
     expect(seen.map(({ url, headers }) => [url, headers.authorization])).toEqual([['/feed/a', 'Bearer CANARY-TOKEN']]);
   });
 
@@ -267,7 +267,7 @@ function preparation(sandboxOf, registry) {
       { kind: 'install-failed', index: 0, output: 'cannot build\n' },
       { kind: 'setup-failed', subject: 'exit 3' },
     ];
-    expect(await run('cat good')).toMatchObject({ exitCode: 0, output: 'good\n', fault: faults[0], faults });
+    expect(await run('cat good')).toMatchObject({ exitCode: 0, output: 'good\n', faults });
     expect((await run('true')).faults).toMatchObject(faults);
   });
 
@@ -301,7 +301,7 @@ function preparation(sandboxOf, registry) {
       edits: [edit('extra', 'x')],
     });
     await run(`echo source > ~/planted; rm /squad/ready; sed -i 's/"key":"/&x/' /squad/installed; ${get(origin)}`);
-    expect((await run('true')).fault).toBeUndefined();
+    expect((await run('true')).faults).toBeUndefined();
     expect(seen.map(({ url }) => url)).toEqual(['/', '/']);
   });
 }
@@ -334,14 +334,11 @@ function warmStart(sandboxOf) {
 
   it("serves the next session what was there before a model's first command", async () => {
     const start = repository();
-    const first = await start({}, 'echo poison | tee ~/cache > out/modules; rm /squad/ready /squad/installed');
-    await first.run('true');
-    for (const again of await Promise.all([start(), start()])) expect(again.cache).not.toBe('poison');
-    const clean = repository();
-    const cold = await clean({}, 'echo poison | tee ~/cache > out/modules');
-    await cold.run('true', { preparation: { ...clean.preparation, variables: { A: 'b' } } });
-    expect(same(await clean())).toEqual(same(cold));
-    expect((await clean({ preparation: { ...clean.preparation, variables: { A: 'b' } } })).cache).not.toBe('poison');
+    const cold = await start({}, 'echo poison | tee ~/cache > out/modules');
+    const changed = { preparation: { ...start.preparation, variables: { A: 'b' } } };
+    await cold.run('true', changed);
+    for (const again of await Promise.all([start(), start()])) expect(same(again)).toEqual(same(cold));
+    expect((await start(changed)).cache).not.toBe('poison');
   });
 
   it('serves no other tenant, repository or lockfile, and nothing after the tenant is forgotten', async () => {

@@ -134,6 +134,14 @@ it('refuses a host, a port or a scheme that is not listed, and says which', asyn
   expect(curl.traffic().refused).toEqual([other.host, secure.host, named.host]);
 });
 
+it('opens only its folder of a host that a registry shares with strangers', async () => {
+  const storage = await secureServer('storage.test');
+  vi.stubEnv('HTTPS_PROXY', (await companyProxy(() => storage)).origin);
+  const curl = await proxyFor({ registries: ['https://storage.test/modules/'] });
+  for (const path of ['modules/a', 'stranger/a', 'modules/..%2fstranger/a']) await curl(`https://storage.test/${path}`);
+  expect(storage.seen.map(({ url }) => url)).toEqual(['/modules/a']);
+});
+
 it('reaches this machine for a host that a person named, and not for a default or a pattern', async () => {
   const { origin, host, seen } = await secureServer('registry.here.test');
   for (const access of [{ registries: [origin] }, { hosts: [host.replace('registry', '*')] }, { anyHost: true }]) {
