@@ -8,5 +8,7 @@ export default defineConfig({
     testTimeout: 120_000,
     hookTimeout: 120_000,
     maxWorkers: 2,
+    // The simulation's bundles are plain JavaScript, which Node loads as it is.
+    server: { deps: { external: [/[/\\]\.cache[/\\]/] } },
   },
 });

@@ -2,7 +2,7 @@ import { BadInput } from '../core/errors';
 import { isLive, leaseKey } from './leases';
 import { forgetCaches } from './per-store';
 import { type Row, withPrefix } from './ports/store';
-import { ADDED_TENANTS, TENANTS_FRESH_MS, untieAccount } from './served';
+import { ADDED_TENANTS, TENANTS_FRESH_MS, tenantCalled, untieAccount } from './served';
 import type { Services } from './services';
 
 const PAGE = 100;
@@ -30,7 +30,7 @@ export async function* exportTenant(services: Services, tenant: string): AsyncGe
 
 /** Refuses a deletion that would leave the account served with no policy, or that a working step would undo. */
 export async function checkDeletable(services: Services, tenant: string): Promise<void> {
-  if (services.tenants.includes(tenant)) {
+  if ((await Promise.all(services.tenants.map((login) => tenantCalled(services, login)))).includes(tenant)) {
     throw new BadInput(
       `${tenant} is in SQUAD_TENANTS, so it would still be served. Take it out of that setting first.`,
     );

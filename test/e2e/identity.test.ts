@@ -298,6 +298,8 @@ describe('an account', () => {
     rig.clock.advance(MINUTE);
     await rig.deliver(await repo.label(await repo.createIssue({ title: 'Add a footer' }), 'squad/auto'));
     expect(openGate((await rig.runs(repo))[0]).kind).toBe('plan');
+    const deletion = await squad(['tenant', 'delete', 'acme', '--yes'], { ...rig.env, SQUAD_TENANTS: listed });
+    expect(deletion.stderr).toMatch(/is in SQUAD_TENANTS/);
     expect((await cli('names', 'acme-corp')).stdout).toMatch(/^The account is now called acme-corp\./);
   });
 

@@ -126,18 +126,29 @@ describe('where names changed under format 1', () => {
     expect(await repo.pullRequests()).toMatchObject([{ head: { ref: 'squad/issue-1' } }]);
   });
 
-  test('two repositories that had one name each get their own runs, and neither the notes that they shared', async () => {
+  test('two repositories that had one name each get their own runs, and neither the run or the notes that they shared', async () => {
     const { rig, keepNote, notesFor } = await start();
     const first = await rig.github.createRepo('shop', { 'README.md': '# Shop\n' });
+    const ofBoth = await oldRun(rig, first);
     const ofFirst = await oldRun(rig, first);
     await first.rename('vault');
     const second = await rig.github.createRepo('shop', { 'README.md': '# Open\n' }, { public: true });
-    // That release made this a further request of the first repository's run.
-    await oldRun(rig, second);
+    expect(await oldRun(rig, second)).toBe(ofBoth);
+    await second.createIssue({ title: 'Never labelled' });
     const ofSecond = await oldRun(rig, second);
     await keepNote('shop', 'Whose is this?');
     expect([await idsOf(rig, second), await idsOf(rig, first)]).toEqual([[ofSecond], [ofFirst]]);
     expect([await notesFor(first), await notesFor(second)]).toEqual([[], []]);
+  });
+
+  test('a deleted issue does not cost a repository its notes', async () => {
+    const { rig, keepNote, notesFor } = await start();
+    const repo = await rig.github.createRepo('shop', { 'README.md': '# Shop\n' });
+    rig.clock.advance(MINUTE);
+    const ids = [await oldRun(rig, repo), await oldRun(rig, repo)];
+    await keepNote('shop', 'From before');
+    await repo.removeIssue(1);
+    expect([await idsOf(rig, repo), await notesFor(repo)]).toEqual([ids.reverse(), ['From before']]);
   });
 
   test('an outage while the evidence is read decides nothing', async () => {

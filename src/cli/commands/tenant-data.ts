@@ -2,6 +2,7 @@ import { open, rm } from 'node:fs/promises';
 import { pipeline } from 'node:stream/promises';
 import { BadInput, messageOf } from '../../core/errors';
 import { ACCOUNT_NAME } from '../../host/settings';
+import { tenantCalled } from '../../service/served';
 import { LOCAL_TENANT } from '../../service/services';
 import { addTenant, checkDeletable, deleteTenant, exportTenant } from '../../service/tenant-data';
 import { say } from '../output';
@@ -16,9 +17,10 @@ function accountOf(typed: string): string {
 }
 
 export async function add(account: string, options: { policy?: string; yes?: boolean }): Promise<void> {
-  const tenant = accountOf(account);
-  if (tenant === LOCAL_TENANT) throw new BadInput('"local" names this machine\'s repositories, and needs no adding.');
+  const login = accountOf(account);
+  if (login === LOCAL_TENANT) throw new BadInput('"local" names this machine\'s repositories, and needs no adding.');
   await withServices(async (services) => {
+    const tenant = await tenantCalled(services, login);
     // Stored first, so that the account is never served without it.
     if (options.policy !== undefined && !(await storePolicy(services, tenant, options.policy, options.yes))) return;
     const added = await addTenant(services, tenant);
@@ -27,8 +29,8 @@ export async function add(account: string, options: { policy?: string; yes?: boo
 }
 
 export async function exportData(account: string, options: { output?: string }): Promise<void> {
-  const tenant = accountOf(account);
-  const path = options.output ?? `${tenant}.squad.jsonl`;
+  const login = accountOf(account);
+  const path = options.output ?? `${login}.squad.jsonl`;
   const file = await open(path, 'wx', 0o600).catch((error: unknown) => {
     throw new BadInput(`Cannot write the export: ${messageOf(error)}. Name a new file with --output.`);
   });
@@ -36,7 +38,7 @@ export async function exportData(account: string, options: { output?: string }):
   try {
     await withServices(async (services) => {
       async function* lines(): AsyncGenerator<string> {
-        for await (const record of exportTenant(services, tenant)) {
+        for await (const record of exportTenant(services, await tenantCalled(services, login))) {
           counts[record.type]++;
           yield `${JSON.stringify(record)}\n`;
         }
@@ -53,10 +55,11 @@ export async function exportData(account: string, options: { output?: string }):
 }
 
 export async function deleteData(account: string, options: { yes?: boolean }): Promise<void> {
-  const tenant = accountOf(account);
+  const login = accountOf(account);
   await withServices(async (services) => {
+    const tenant = await tenantCalled(services, login);
     await checkDeletable(services, tenant);
-    if (!options.yes && !(await confirmed(account, tenant))) return say('Nothing was deleted.');
+    if (!options.yes && !(await confirmed(account, login))) return say('Nothing was deleted.');
     const { rows, blobs } = await deleteTenant(services, tenant);
     say(`Deleted ${rows} rows and ${blobs} blobs of ${account}. Branches and ledgers in its repositories are kept.`);
   });

@@ -16,17 +16,23 @@ export type Verdict = 'ours' | 'foreign' | 'unknown';
  */
 export async function verdictOn(run: Run, repo: GitHubRepo, repository: Repository): Promise<Verdict> {
   const forge = repository.forge as Forge;
-  if (run.thread) return byThread(run, run.thread.number, forge);
-  if (await openedHere(run, forge)) return 'ours';
-  return byHistory(run, repo, repository);
+  // Format 1 gave a stranger's label to the same run, which then holds the words of two repositories.
+  if (new Set(run.seen.flatMap((eventId) => /^issues:(\d+)/.exec(eventId)?.[1] ?? [])).size > 1) return 'foreign';
+  const verdict = run.thread && (await byThread(run, run.thread.number, forge));
+  if (verdict) return verdict;
+  if ((!run.thread || run.turns.length === 1) && (await openedHere(run, forge))) return 'ours';
+  const fits = await byHistory(run, repo, repository);
+  // A thread can be deleted, or emptied, where it was. Anywhere else it is missing because it never was there.
+  if (run.thread) return fits === 'ours' ? 'unknown' : 'foreign';
+  return run.survey ? fits : 'unknown';
 }
 
-/** Only the first turn counts, since format 1 gave a stranger's later events to the same run. */
-async function byThread(run: Run, thread: number, forge: Forge): Promise<Verdict> {
+/** Nothing if the thread, or all that was known of it, is missing. Only the first turn counts, as later ones may be a stranger's. */
+async function byThread(run: Run, thread: number, forge: Forge): Promise<Verdict | undefined> {
   const [first, second] = run.turns as [Turn, Turn?];
   const [, source, id] = /^(issues|issue_comment):(\d+)/.exec(first.request.trigger?.eventId ?? '') ?? [];
   const comments = await forge.comments(thread).catch(absent);
-  if (!comments) return (await openedHere(run, forge)) ? 'ours' : 'foreign';
+  if (!comments) return undefined;
   if (source === 'issues') return (await forge.issue(thread)).id === Number(id) ? 'ours' : 'foreign';
   const status = Number(run.views.channels.memory.github?.comment);
   const proved = comments.some(
@@ -36,7 +42,7 @@ async function byThread(run: Run, thread: number, forge: Forge): Promise<Verdict
         comment.id === status &&
         (!second || Date.parse(comment.createdAt) < Date.parse(second.startedAt))),
   );
-  return proved ? 'ours' : 'foreign';
+  return proved ? 'ours' : undefined;
 }
 
 async function openedHere(run: Run, forge: Forge): Promise<boolean> {
@@ -48,14 +54,14 @@ async function openedHere(run: Run, forge: Forge): Promise<boolean> {
   return issue?.ours === true && gates.some((gate) => issue.body.includes(String(gateMarker(run.id, gate))));
 }
 
-/** For a run that left nothing on GitHub: the repository has the name and the commit, and is older than the run. */
+/** For a run that left nothing on GitHub: the repository has its name, visibility and commit, and is older than it. */
 async function byHistory(run: Run, repo: GitHubRepo, repository: Repository): Promise<Verdict> {
-  if (!run.survey) return 'unknown';
-  if (!(await repository.commitInfo(run.survey.settingsCommit).catch(absent))) return 'foreign';
+  const { survey } = run;
+  if (survey && !(await repository.commitInfo(survey.settingsCommit).catch(absent))) return 'foreign';
   const { createdAt, isPublic } = await (repository.forge as Forge).describe();
   const older = Date.parse(createdAt) <= Date.parse((run.turns[0] as Turn).startedAt);
   const sameName = sameId(repoName(run.repo).split('/')[1], repo.name);
-  return older && sameName && isPublic === run.survey.base.isPublic ? 'ours' : 'unknown';
+  return older && sameName && isPublic === (survey?.base.isPublic ?? false) ? 'ours' : 'unknown';
 }
 
 /** A failure that may pass must decide nothing, since a verdict is for good. */
