@@ -2,6 +2,7 @@ import { pricedModel } from '../core/cost/catalog';
 import { BadInput } from '../core/errors';
 import { buildOnly } from '../core/federation/specs';
 import { sha256 } from '../core/hash';
+import type { Policy } from '../core/policy/policy';
 import { policyFor } from '../core/policy/tenant-policy';
 import { parseRequest } from '../core/roster/request';
 import type { AnswerCommand } from '../core/run/commands';
@@ -72,15 +73,20 @@ export async function answer(
   run: Run,
   given: Omit<AnswerCommand, 'type' | 'policy'>,
 ): Promise<Decided> {
-  const policy = await follow(services, run)
-    .then(({ tenant, repo }) => policyOf(services, tenant, repo))
-    .catch((error: unknown) => {
-      // A run must be stoppable even when its repository is out of reach or its policy file is broken.
-      if (given.answer.verb === 'stop') return run.survey?.policy ?? services.defaultPolicy;
-      throw error;
-    });
+  const policy = await policyNow(services, run).catch((error: unknown) => {
+    // A run must be stoppable even when its repository is out of reach or its policy file is broken.
+    if (given.answer.verb === 'stop') return run.survey?.policy ?? services.defaultPolicy;
+    throw error;
+  });
   const by = identified(given.by, policy);
   return submit(services, run, { ...given, by, answer: masked(given.answer), type: 'answer', policy });
+}
+
+/** Also brings the run up to date with its repository. Someone is waiting, so the two are asked for at once. */
+async function policyNow(services: Services, run: Run): Promise<Policy> {
+  const likely = policyOf(services, run.tenant, run.repo).catch(() => undefined);
+  const followed = await follow(services, run);
+  return (followed === run && (await likely)) || policyOf(services, run.tenant, followed.repo);
 }
 
 /** A note or a reply is stored and handed to a model. */

@@ -1,7 +1,7 @@
 import { sameId } from '../core/policy/policy';
 import { between } from '../core/run/time';
 import { forgetCaches, perStore } from './per-store';
-import type { Row } from './ports/store';
+import type { Row, Store } from './ports/store';
 import { changeRow, readRow } from './rows';
 import type { Services } from './services';
 
@@ -41,9 +41,13 @@ function fresh<T>({ clock }: Services, memory: Fresh<T>, read: () => Promise<T>)
   return memory.reading;
 }
 
+export async function readAccounts(store: Store): Promise<Account[]> {
+  return (await readRow<Account[]>(store, ...ACCOUNTS)) ?? [];
+}
+
 export function knownAccounts(services: Services): Promise<Account[]> {
   const { store } = services;
-  return fresh(services, accountsOf(store), async () => (await readRow<Account[]>(store, ...ACCOUNTS)) ?? []);
+  return fresh(services, accountsOf(store), () => readAccounts(store));
 }
 
 export async function changeAccounts({ store }: Services, change: (all: Account[]) => Account[]): Promise<Account[]> {

@@ -12,7 +12,7 @@ import { isSandboxOff, openSandbox, refuseSessionPool } from '../../host/sandbox
 import { makeServices } from '../../host/services';
 import { defaultPolicyOf, type Env, foldersOf, setting, tenantsOf } from '../../host/settings';
 import type { Sandbox } from '../../service/ports/sandbox';
-import { ADDED_TENANTS } from '../../service/served';
+import { ADDED_TENANTS, readAccounts } from '../../service/served';
 import { LOCAL_TENANT } from '../../service/services';
 import { checkAccess, checkAppSettings, resolveSecrets } from './doctor/azure';
 import { attempt, type Finding, ok, problem, Report, warning } from './doctor/finding';
@@ -108,18 +108,22 @@ async function checkMachine(env: Env, open: typeof openStore): Promise<Finding[]
 /** The App, on the accounts in SQUAD_TENANTS and on those that were added. */
 async function checkTenants(env: Env, open: typeof openStore, serviceUrl?: string): Promise<Finding[]> {
   const unread: Finding[] = [];
-  const added = await addedTenants(env, open).catch((error: unknown) => {
+  const logins = await presentLogins(env, open).catch((error: unknown) => {
     unread.push(warning(`Accounts from "squad tenant add" were not checked. ${messageOf(error)}`));
-    return [];
+    return undefined;
   });
-  const found = await attempt(() => checkGitHub(env, [...new Set([...tenantsOf(env), ...added])], serviceUrl));
+  const found = await attempt(() => checkGitHub(env, logins?.(tenantsOf(env)) ?? tenantsOf(env), serviceUrl));
   return [...unread, ...found];
 }
 
-async function addedTenants(env: Env, open: typeof openStore): Promise<string[]> {
+/** Gives what these tenants, and those that were added, are now called on GitHub. */
+async function presentLogins(env: Env, open: typeof openStore): Promise<(listed: string[]) => string[]> {
   const store = await open(env);
-  const rows = await store.list(ADDED_TENANTS).finally(() => store.close());
-  return rows.map(({ key }) => key);
+  const [rows, accounts] = await Promise.all([store.list(ADDED_TENANTS), readAccounts(store)]).finally(() =>
+    store.close(),
+  );
+  const loginOf = (name: string): string => accounts.find(({ tenant }) => tenant === name)?.login.toLowerCase() ?? name;
+  return (listed) => [...new Set([...listed, ...rows.map(({ key }) => key)].map(loginOf))];
 }
 
 async function checkValues(env: Env): Promise<Finding[]> {
