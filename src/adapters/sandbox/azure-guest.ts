@@ -71,6 +71,12 @@ function decoded(text: string): string {
   return `"$(echo ${Buffer.from(text).toString('base64')} | base64 -d)"`;
 }
 
+/** Root's open files, which are ours and any that Azure's agent left, are closed first. */
+function bashOn(script: string): string {
+  const closing = 'cd /proc/$$/fd; for fd in *; do ((fd < 3)) || exec {fd}>&-; done; cd - > /dev/null; unset fd';
+  return `bash --norc -c ${decoded(`${closing}\n${script}`)}`;
+}
+
 /** A step that was sent twice runs once, and one that a halt or a command killed runs again. Prints a line with its result. */
 function stepScript(folder: string, { script, seconds, maxOutputBytes }: Omit<Step, 'input'>, reader: string): string {
   return `mkdir -p ${folder}; cd ${folder}; exec 8> lock; flock 8
@@ -79,7 +85,7 @@ if [ ! -f status ]; then
   for try in 1 2 3; do
     began=$(date +%s); status=0
     : > all; : > errors; chown ${UID} in all errors
-    timeout -s KILL ${seconds} ${OFFLINE} ${IN_BOX} bash --norc -c ${decoded(script)} < in > all 2> errors 8>&- || status=$?
+    timeout -s KILL ${seconds} ${OFFLINE} ${IN_BOX} ${bashOn(script)} < in > all 2> errors 8>&- || status=$?
     [ $status != 137 ] || [ $(($(date +%s) - began)) -lt ${seconds} ] || status=time
     [ $status = 137 ] || [ $status = 143 ] || break
   done
@@ -143,7 +149,7 @@ export class Guest {
 ${onlineSince ? `echo ${onlineSince} > online` : ''}
 # When memory runs out, the kernel ends a command and not Azure's agent.
 echo 1000 > /proc/self/oom_score_adj || true
-${onlineSince ? `${IN_BOX} ${trust}` : `${OFFLINE} ${IN_BOX}`} setsid -f bash --norc -c ${decoded(script)} < /dev/null > /dev/null 2>&1 8>&-
+${onlineSince ? `${IN_BOX} ${trust}` : `${OFFLINE} ${IN_BOX}`} setsid -f ${bashOn(script)} < /dev/null > /dev/null 2>&1
 : > ${folder}/status`,
       0,
     );

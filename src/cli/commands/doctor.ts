@@ -68,12 +68,16 @@ export async function doctor(
   if (!path && sandbox && !options.quick) report.add(await trySandbox(report, sandbox));
   if (path) {
     const failed = await attempt(async () => {
-      const tenant = options.tenant?.trim().toLowerCase() ?? (app && tenantsOf(env)[0]) ?? LOCAL_TENANT;
+      const account = options.tenant?.trim().toLowerCase() ?? (app && tenantsOf(env)[0]) ?? LOCAL_TENANT;
+      const subject = {
+        path,
+        account,
+        sandbox: options.quick ? undefined : sandbox,
+        usesImages: !!setting(env, 'SQUAD_SANDBOX_ENDPOINT'),
+      };
       const store = await open(env);
       const services = makeServices(env, { store, wake: async () => {}, log: () => {} });
-      await checkRepository(report, services, tenant, path, options.quick ? undefined : sandbox).finally(() =>
-        store.close(),
-      );
+      await checkRepository(report, services, subject).finally(() => store.close());
       return [];
     });
     report.add(...failed);

@@ -39,13 +39,19 @@ const MAX_WAITS = 10;
 /** A run's reader is sent here for the rest of the story. */
 const SEE_DOCTOR = /(Run|Try it with) "?squad doctor[^.]*\.$/;
 
-/** `sandbox` is absent where nothing is to be run. */
+interface Subject {
+  path: string;
+  /** Whose policy applies. */
+  account: string;
+  /** Absent where nothing is to be run. */
+  sandbox?: Sandbox;
+  usesImages: boolean;
+}
+
 export async function checkRepository(
   report: Report,
   services: Services,
-  account: string,
-  path: string,
-  sandbox: Sandbox | undefined,
+  { path, account, sandbox, usesImages }: Subject,
 ): Promise<void> {
   const tenant = await tenantCalled(services, account);
   if (tenant !== LOCAL_TENANT && !(await isServed(services, tenant))) {
@@ -65,6 +71,7 @@ export async function checkRepository(
   const { sandbox: policy } = await policyOf(services, tenant, repo, commit);
   const trial = trialOfBase(await prepareCommit(services, { tenant, repo }, base, policy));
   report.add(...detected(trial));
+  if (usesImages) report.add(ok(`The image is ${trial.prepared.job.preparation.image}`));
   if (sandbox) await inSession(sandbox, (session) => prove(report, sandbox, session, trial, base));
   else if (trial.suites.length) report.add(warning('Nothing was run, so none of this is proven.'));
 }
