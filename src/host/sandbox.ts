@@ -18,11 +18,12 @@ export function refuseSessionPool(env: Env): void {
   );
 }
 
-/** Undefined if it is turned off, or this machine can have none. */
+/** Undefined if it is turned off, or this machine can have none. `isElsewhere` says that `env` is another host's. */
 export async function openSandbox(
   env: Env,
   workDir: string,
   getToken: (scope: string) => Promise<string>,
+  isElsewhere = false,
 ): Promise<Sandbox | undefined> {
   refuseSessionPool(env);
   if (isSandboxOff(env)) return undefined;
@@ -31,6 +32,7 @@ export async function openSandbox(
   const scope = setting(env, 'SQUAD_SANDBOX_SCOPE')?.replace(/(\/\.default|\/)?$/, '/.default') ?? TOKEN_SCOPE;
   return (await import('../adapters/sandbox/azure-machine')).azureSandbox({
     endpoint,
+    elsewhere: isElsewhere ? env : undefined,
     getToken: () => getToken(scope),
   });
 }

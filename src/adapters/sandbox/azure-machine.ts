@@ -34,6 +34,8 @@ const NO_ACCESS: Access = { registries: [], feeds: [], hosts: [] };
 interface AzureOptions extends GroupOptions {
   /** How long a changed egress policy is given to reach Azure's proxy. */
   settleMs?: number;
+  /** The deployment's settings, for a process that runs on another machine. */
+  elsewhere?: NodeJS.ProcessEnv;
 }
 
 type Box = Resource<'sandboxes'>;
@@ -95,11 +97,12 @@ function isInForce(policy: Box['egressPolicy'], defaultAction: string): boolean 
 export class AzureMachine implements Machine {
   private readonly group: SandboxGroup;
   private readonly known = new LRUCache<string, Box>({ max: 1000 });
-  private readonly mirrors = new Mirrors();
+  private readonly mirrors: Mirrors;
   private readonly defaults = new LRUCache<string, string>({ max: 100, ttl: DAY });
 
   constructor(private readonly options: AzureOptions) {
     this.group = new SandboxGroup(options);
+    this.mirrors = new Mirrors(options.elsewhere);
   }
 
   /** A snapshot keeps the size that it was taken at. */

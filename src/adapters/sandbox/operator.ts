@@ -39,8 +39,8 @@ function npmSettings(): Record<string, string | undefined> {
 }
 
 /** What a package manager prints, or nothing if it is absent or fails. It runs outside any repository. */
-function askHost(command: string): Promise<string> {
-  return promisify(execFile)('bash', ['-c', command], { cwd: '/', timeout: 30_000 }).then(
+function askHost(command: string, env?: NodeJS.ProcessEnv): Promise<string> {
+  return promisify(execFile)('bash', ['-c', command], { cwd: '/', env, timeout: 30_000 }).then(
     ({ stdout }) => stdout,
     () => '',
   );
@@ -107,7 +107,14 @@ export class Mirrors {
   private readonly answers = new LRUCache<string, Promise<string>>({ max: 50, ttl: MINUTE });
   private readonly named = new Set<string>();
 
+  /** With `elsewhere`, the addresses in another host's settings count, and nothing of this machine's does. */
+  constructor(private readonly elsewhere?: NodeJS.ProcessEnv) {}
+
   async ask(command: string): Promise<string> {
+    if (this.elsewhere) {
+      const addresses = Object.entries(this.elsewhere).filter(([, value]) => /^(https?:\/\/|off$)/i.test(value ?? ''));
+      return askHost(command, { ...Object.fromEntries(addresses), PATH: process.env.PATH, HOME: '/dev/null' });
+    }
     const answer = await cached(this.answers, command, () => askHost(command));
     this.named.add(answer.trim().split('\n')[0]?.trim() ?? '');
     return answer;

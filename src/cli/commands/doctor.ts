@@ -54,7 +54,7 @@ export async function doctor(
       refuseSessionPool(env);
       // A deployment with no group has no sandbox, whatever this machine has.
       if (app && !setting(env, 'SQUAD_SANDBOX_ENDPOINT')) return [];
-      sandbox = await openSandbox(env, join(foldersOf(env).cache, 'sandbox'), azure.token);
+      sandbox = await openSandbox(env, join(foldersOf(env).cache, 'sandbox'), azure.token, app !== undefined);
       return [describeSandbox(env, sandbox)];
     })),
   );

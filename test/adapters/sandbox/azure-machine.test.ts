@@ -209,6 +209,14 @@ describe.skipIf(lacksGroup)('boxes in a stand-in for a sandbox group', () => {
     expect([sent('POST /sandboxes$').length, group.sandboxes.size]).toEqual([1, 0]);
   });
 
+  test("for a deployment that is checked from elsewhere, its mirror counts and not this machine's", async () => {
+    vi.stubEnv('OWN_MIRROR', 'https://laptop.test/');
+    const elsewhere = { MIRROR: 'https://mirror.test/', BASH_ENV: '$(echo ran >&2; exit 1)' };
+    const registry = { variable: 'R', ask: 'echo $OWN_MIRROR$MIRROR$BASH_ENV', downloads: [] };
+    const answer = new AzureMachine({ ...group.options, elsewhere }).ask(registry, SPEC).finally(vi.unstubAllEnvs);
+    expect(await answer).toBe('https://mirror.test/');
+  });
+
   test('processes that open one box at once end up with one', async () => {
     const machines = [machine, ...[1, 2].map(() => new AzureMachine(group.options))];
     await Promise.all(machines.map((each) => each.open('box', SPEC, [])));
