@@ -1,7 +1,7 @@
 // Finds the secrets that are known by their own shape, or by their place in an address or a command.
 import { rules } from '@secretlint/secretlint-rule-preset-recommend';
 import type { Span, TextKind } from './secret-settings';
-import { isSecretValue, looksRandom } from './secret-values';
+import { isSecretValue, isTrite, looksRandom } from './secret-values';
 
 /**
  * What secretlint lacks, or matches only at one exact length: a token that was cut short is still worth hiding.
@@ -69,7 +69,7 @@ export function shapesIn(text: string, kind: TextKind): Span[] {
   const where = (spans: Span[], holds: (value: string) => boolean): Span[] =>
     spans.filter(([start, end]) => holds(text.slice(start, end)));
   const isPassword = (value: string): boolean =>
-    isSecretValue(value, 'password', 'literal') && (kind !== 'samples' || looksRandom(value));
+    isSecretValue(value, 'password', 'literal') && !isTrite(value) && (kind !== 'samples' || looksRandom(value));
   return [
     ...where([...reported, ...matches(text, TOKENS)], (value) => !/x{12}|your/i.test(value) || looksRandom(value)),
     ...where(matches(text, GENERATED), looksRandom),

@@ -94,15 +94,13 @@ export function isSecretValue(written: string, name: NameKind, syntax: Syntax): 
   if (name === 'hint') return value.length >= 20 && /^[\w+/=~-]+$/.test(value) && looksRandom(value);
   if (looksRandom(value)) return true;
 
-  const words = wordsOf(value);
   const hasDigit = /\d/.test(value);
   if (/^\d+$/.test(value)) return name === 'password' && syntax !== 'bare' && !'01234567890 9876543210'.includes(value);
   if (hasDigit || /\w[!@#$%^&*~+]/.test(value)) {
     if (syntax === 'literal') return name === 'password' || value.length >= 8;
-    // Such as password123, or the name of something else: oauth2_token, base64.
-    const isTrite = !/[A-Z!@#$%^&*]/.test(value) && words.every((word) => COMMON.has(word) || /^\d/.test(word));
+    // The name of something else, such as oauth2_token.
     const isName = /^[a-z][a-z\d]*(?:[-_.:/][a-z\d]+)+$/i.test(value) && ABOUT_SECRETS.test(value);
-    return !isTrite && !isName && value.length >= (name === 'password' ? 6 : 8);
+    return !isTrite(value) && !isName && value.length >= (name === 'password' ? 6 : 8);
   }
   // Only letters are left. With a capital or in another script, they are most likely a label.
   if (!/^[a-z][a-zA-Z_-]+$/.test(value)) return false;
@@ -110,6 +108,13 @@ export function isSecretValue(written: string, name: NameKind, syntax: Syntax): 
     return name === 'password' ? value.length >= 6 : value.length >= 16 && !/^[a-z]+[-_][a-z]+$/.test(value);
   const isPlain = /^[a-z]+$|^[a-z]+(?:-[a-z]+){2,}$/.test(value) && !ABOUT_SECRETS.test(value);
   return name === 'password' && isPlain && value.length >= (syntax === 'quoted' ? 9 : 15);
+}
+
+/** What examples and tests make up, such as password123. */
+export function isTrite(value: string): boolean {
+  const words = wordsOf(value.replace(/%[\dA-F]{2}/g, ''));
+  const isCommon = (word: string): boolean => COMMON.has(word) || /^\d{1,4}$/.test(word);
+  return !/[A-Z!@#$^&*]/.test(value) && words.every(isCommon);
 }
 
 function isExpression(value: string, syntax: Syntax): boolean {
