@@ -220,6 +220,7 @@ test('a secret in any ordinary form of configuration reaches no ledger, comment,
       call.step === 3
         ? calling('ask_user', { question: bare[0], options: [values[40]] })
         : doing(reads, { report: bare.join('\n'), summary: bare[0], notes: [values[3]], openQuestions: bare })(call),
+    tester: { summary: `${bare[0]} The new password is opensesame.`, findings: [{ severity: 'Low', text: bare[1] }] },
     lead: { report: quoted, summary: texts.slice(0, 12).join('\n'), openQuestions: texts.slice(30) },
     developer: (call) =>
       call.brief.includes('The change so far')
@@ -228,6 +229,7 @@ test('a secret in any ordinary form of configuration reaches no ledger, comment,
             [
               ...reads,
               ...texts.map((text, at) => write(`new/${paths[at]}`, `${text}\n`)),
+              write('word.yml', 'password: opensesame\n'),
               write('NOTES.md', bare.join('\n')),
             ],
             { summary: bare[1] },
@@ -252,7 +254,7 @@ test('a secret in any ordinary form of configuration reaches no ledger, comment,
     1,
   ]);
   const everything = seen.join() + JSON.stringify(await it.run());
-  expect(values.filter((value) => everything.includes(value))).toEqual([]);
+  expect([...values, 'opensesame'].filter((value) => everything.includes(value))).toEqual([]);
 });
 
 test('placeholders, code and a title that looks like HTML reach the developer as they were written', async () => {
@@ -279,7 +281,7 @@ test('on a public repository, all that follows a withheld finding is shown only 
     write(`${HOLE}.txt`, `${HOLE}\n`),
     ['delete_file', { path: `${HOLE}.txt` }],
     write('fix.js', `// ${HOLE}\n`),
-    write('.copilot-tracking/changes/more.md', HOLE),
+    write(`.copilot-tracking/squad/members/issue-1/changes/${HOLE}.md`, HOLE),
   ];
   overrides = {
     security: (call) => finish(call, call.brief.includes('The change') ? told : finding),
@@ -321,6 +323,7 @@ test('on a public repository, all that follows a withheld finding is shown only 
   ];
   for (const text of shown) expect(text).toContain(`+// ${HOLE}`);
 
+  expect(Object.keys((await it.run()).edits)).toContainEqual(expect.stringContaining(`${HOLE}.md`));
   await it.say('/approve');
   expect([(await it.repo.files('squad/issue-1'))['fix.js'], await leaks()]).toEqual([`// ${HOLE}\n`, null]);
 

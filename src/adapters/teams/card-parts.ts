@@ -64,7 +64,7 @@ export function verbatim(text: string, color?: Look['color']): Element {
 }
 
 /** What a line adds to a card's JSON, of which Teams takes 100 KB. */
-export function costOf(text: string): number {
+function costOf(text: string): number {
   return JSON.stringify(text).length + 100;
 }
 

@@ -16,7 +16,7 @@ import { specialistTools } from '../specialist-tools';
 import { assignmentFor } from './assignment';
 import { payForCall } from './pay-for-call';
 import type { SavedReply } from './saved-reply';
-import { exchangesOf, secretsSeen, transcriptOf, withDocumentsMasked } from './secrets-seen';
+import { exchangesOf, secretsSeen, secretsSeenByWriters, transcriptOf, withDocumentsMasked } from './secrets-seen';
 
 /** One step of a role: one model call and the tools that it asks for. */
 export async function callRole(
@@ -51,7 +51,11 @@ export async function callRole(
   const { exchange, next, ...observed } = done.acted;
   const isOver = next.kind === 'finished' || next.kind === 'gave-up';
   if (isOver && work.commands.length + observed.commands.length) await releaseSession(services, run, work);
-  const seen = once(async () => secretsSeen(assignment.brief, [...exchanges, exchange]));
+  // A writer may have put a secret where nothing marks it as one, for this role to read.
+  const seen = once(async () => [
+    ...secretsSeen(assignment.brief, [...exchanges, exchange]),
+    ...(await secretsSeenByWriters(services.store, run)),
+  ]);
   const masked = async <T extends object>(said: T): Promise<T> => maskAll(said, await seen());
   const effects = {
     ...(Object.values(observed).flat().length ? await masked(observed) : observed),

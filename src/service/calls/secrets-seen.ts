@@ -34,7 +34,13 @@ export function exchangesOf(store: Store, run: Run, work: Dispatch): Promise<Exc
 export function secretsSeen(brief: string, exchanges: Exchange[]): string[] {
   const quoted = [...brief.matchAll(/^## (\S+)\n(~{3,})\n([\s\S]*?)\n\2$/gm)];
   const inBrief = quoted.flatMap(([, path, , text = '']) => valuesToNote(text, path));
-  return [...new Set([...inBrief, ...valuesToNote(brief), ...exchanges.flatMap(notedIn)])];
+  const inDiffs = brief
+    .split(/^diff --git /m)
+    .slice(1)
+    .flatMap((part) =>
+      valuesToNote(part.split(/^~{3,}$/m, 1)[0]?.replace(/^[-+ ]/gm, '') ?? '', /^"?a\/([^\s"]+)/.exec(part)?.[1]),
+    );
+  return [...new Set([...inBrief, ...inDiffs, ...valuesToNote(brief), ...exchanges.flatMap(notedIn)])];
 }
 
 /** The same for the roles that wrote this turn's change. */

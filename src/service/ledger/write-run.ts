@@ -62,6 +62,7 @@ async function putReports(services: Services, branch: LedgerBranch, run: Run): P
   const content = contentOf(services.store, run.tenant);
   const published = { ...run.views.ledger.memory.reports };
   const secret = withheldPaths(run);
+  const reports = new Set(dispatchesOf(run).map(({ artifact }) => artifact));
   for (const gate of run.gates) {
     const path = copyPathOf(run, gate);
     if (!path || !gate.attachment) continue;
@@ -74,6 +75,8 @@ async function putReports(services: Services, branch: LedgerBranch, run: Run): P
   }
   for (const [path, { blob }] of Object.entries(run.edits)) {
     if (!path.startsWith(TRACKING) || !blob || published[path] === blob) continue;
+    // The name of a file that a role chose can give away as much as its text.
+    if (secret.has(path) && !reports.has(path)) continue;
     published[path] = blob;
     if (secret.has(path)) {
       branch.put(path, `Withheld, as the repository is public. The SHA-256 of the text is ${blob}.\n`);
