@@ -62,7 +62,7 @@ function foldersOnPath(): string[] {
 export function findOnPath(program: string, folders = foldersOnPath()): string | undefined {
   return folders
     .map((folder) => join(folder, program))
-    .find((path) => statSync(path, { throwIfNoEntry: false })?.isFile());
+    .find((path) => existsSync(path) && statSync(path).isFile());
 }
 
 const isWithin = (path: string, folder: string): boolean => `${path}/`.startsWith(`${folder}/`);
@@ -94,9 +94,14 @@ async function locate(program: string): Promise<{ path: string; rank: number } |
 }
 
 function interpreterOf(path: string): string | undefined {
-  const [start, file] = [Buffer.alloc(256), openSync(path, 'r')];
-  readSync(file, start);
-  closeSync(file);
+  const start = Buffer.alloc(256);
+  try {
+    const file = openSync(path, 'r');
+    readSync(file, start);
+    closeSync(file);
+  } catch {
+    // What may be run and not read is no script.
+  }
   return /^#! *(\/\S+)/.exec(start.toString('latin1'))?.[1];
 }
 
