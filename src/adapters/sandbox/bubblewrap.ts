@@ -9,7 +9,7 @@ import type { RegistrySetting, Sandbox } from '../../service/ports/sandbox';
 import { ABANDONED_MINUTES, type BoxSettings, BubblewrapBox, ETC_FILES, isolation } from './bubblewrap-box';
 import { type Access, BoxLost, type BoxSpec, type Machine, type Step, type StepResult, type Traffic } from './machine';
 import { cached, Mirrors } from './operator';
-import { beside, erase, namesIn, SavedBoxes, shell } from './saved-boxes';
+import { beside, erase, eraseSoon, namesIn, SavedBoxes, shell } from './saved-boxes';
 import { sandboxOn } from './sessions';
 import { findOnPath, findToolchain, type Toolchain } from './toolchain';
 
@@ -84,7 +84,7 @@ class BubblewrapMachine implements Machine {
     )
       return;
     await box.halt(away);
-    await erase(away);
+    await eraseSoon(away);
   }
 
   async tidy(): Promise<void> {
@@ -156,21 +156,18 @@ async function writeSettings(folder: string, settings: BoxSettings): Promise<voi
   }
 }
 
-/** Undefined if bubblewrap is not installed, or the kernel does not let it make namespaces. */
-export async function bubblewrapMachine(workDir: string): Promise<Machine | undefined> {
+/**
+ * The local sandbox, with its sessions and warm starts under `workDir`. Undefined if bubblewrap is not installed, or
+ * the kernel does not let it make namespaces.
+ */
+export async function bubblewrap({ workDir }: { workDir: string }): Promise<Sandbox | undefined> {
   const program = findOnPath('bwrap');
   if (!program) return undefined;
   const mounts = ['/usr', '/bin', '/lib', '/lib64'].flatMap((path) => ['--ro-bind-try', path, path]);
   const options = isolation({ mounts, variables: {}, memoryMb: 1, tenant: '' }, []);
   const tried = promisify(execFile)(program, [...options, '/bin/true'], { env: {}, timeout: 30_000 });
   return tried.then(
-    () => new BubblewrapMachine(program, resolve(workDir)),
+    () => sandboxOn(new BubblewrapMachine(program, resolve(workDir))),
     () => undefined,
   );
-}
-
-/** The local sandbox, with its sessions and warm starts under `workDir`. Undefined where bubblewrap cannot run. */
-export async function bubblewrap({ workDir }: { workDir: string }): Promise<Sandbox | undefined> {
-  const machine = await bubblewrapMachine(workDir);
-  return machine && sandboxOn(machine);
 }

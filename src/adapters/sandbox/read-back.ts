@@ -5,8 +5,8 @@ import type { FileChange } from '../../service/ports/repository';
 import type { SandboxOutcome } from '../../service/ports/sandbox';
 import { HEAD_BYTES, MAX_LISTING_BYTES, TAIL_BYTES } from './scripts';
 
-export const MAX_CHANGED_FILES = 1000;
-export const MAX_CHANGED_BYTES = 20_000_000;
+const MAX_CHANGED_FILES = 1000;
+const MAX_CHANGED_BYTES = 20_000_000;
 export const MAX_COLLECTED_BYTES = 64_000_000;
 const TAR_BYTES_A_FILE = 8192;
 export const MAX_PACKED_BYTES = MAX_CHANGED_BYTES + MAX_CHANGED_FILES * TAR_BYTES_A_FILE;

@@ -1,5 +1,6 @@
-import { execFile } from 'node:child_process';
+import { execFile, spawn } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import { mkdir, readdir, readFile, rename, stat, statfs, utimes, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
@@ -12,11 +13,12 @@ const MAX_SAVED_BYTES = 10 * 2 ** 30;
 const SHARE_OF_DISK = 0.25;
 /** Versions that no lockfile pins move on, so a warm start is made anew after this long, however much it is used. */
 const MAX_AGE_MS = 7 * DAY;
+const ERASE_WAIT_MS = 250;
+const SYSTEM_ONLY = { PATH: '/usr/bin:/bin' };
 
 /** These follow no link, so they are safe on files that a sandbox made. */
 export async function shell(script: string, ...words: string[]): Promise<string> {
-  return (await promisify(execFile)('bash', ['-c', script, 'bash', ...words], { env: { PATH: '/usr/bin:/bin' } }))
-    .stdout;
+  return (await promisify(execFile)('bash', ['-c', script, 'bash', ...words], { env: SYSTEM_ONLY })).stdout;
 }
 
 /** A new name beside a path, for a folder that is being made or deleted. Such names start with a dot. */
@@ -24,8 +26,16 @@ export function beside(path: string): string {
   return join(dirname(path), `.${Date.now()}-${randomBytes(6).toString('hex')}`);
 }
 
+const ERASE = 'rm -rf -- "$1" || { chmod -R u+rwX -- "$1"; rm -rf -- "$1"; }';
+
 export async function erase(folder: string): Promise<void> {
-  await shell('rm -rf -- "$1" || { chmod -R u+rwX -- "$1"; rm -rf -- "$1"; }', folder);
+  await shell(ERASE, folder);
+}
+
+/** Deleting what a package manager installed can take many seconds. A run waits a moment, and the rest goes on by itself. */
+export async function eraseSoon(folder: string): Promise<void> {
+  const child = spawn('bash', ['-c', ERASE, 'bash', folder], { env: SYSTEM_ONLY, detached: true, stdio: 'ignore' });
+  await once(child, 'exit', { signal: AbortSignal.timeout(ERASE_WAIT_MS) }).catch(() => child.unref());
 }
 
 /** The finished folders in a folder. On the way, it clears what a process that died left half made or half deleted. */

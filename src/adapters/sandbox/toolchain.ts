@@ -60,9 +60,7 @@ function foldersOnPath(): string[] {
 }
 
 export function findOnPath(program: string, folders = foldersOnPath()): string | undefined {
-  return folders
-    .map((folder) => join(folder, program))
-    .find((path) => existsSync(path) && statSync(path).isFile());
+  return folders.map((folder) => join(folder, program)).find((path) => existsSync(path) && statSync(path).isFile());
 }
 
 const isWithin = (path: string, folder: string): boolean => `${path}/`.startsWith(`${folder}/`);

@@ -38,7 +38,7 @@ export interface PackageFetch {
 }
 
 /** Runs in the work sandbox, with no network, on the base and `Preparation.manifests`. */
-export interface Install {
+interface Install {
   command: string;
   /**
    * How to bring up to date what `command` installed for another commit with the same fetches. Of the ignored files,

@@ -243,7 +243,8 @@ describe.skipIf(!sandbox)('bubblewrap', () => {
     await vi.waitFor(() => expect(sleepers()).toHaveLength(2), { timeout: 60_000 });
     await alone.release(released.job.session);
     await alone.tidy();
-    expect([sleepers().length, readdirSync(own).length]).toEqual([1, 1]);
+    expect(sleepers()).toHaveLength(1);
+    await vi.waitFor(() => expect(readdirSync(own)).toHaveLength(1), { timeout: 60_000 });
     utimesSync(join(own, readdirSync(own)[0], 'memory'), 0, 0);
     await alone.tidy();
     await vi.waitFor(() => expect([sleepers(), readdirSync(own)]).toEqual([[], []]), { timeout: 60_000 });
