@@ -1,4 +1,3 @@
-import { everyApprover } from '../core/policy/tenant-policy';
 import { repoName } from '../core/run/source';
 import { currentTurn } from '../core/run/state';
 import { between, DAY, HOUR, later, MINUTE } from '../core/run/time';
@@ -6,7 +5,6 @@ import { expireCallerRows } from './callers/expire';
 import { failureOf } from './failure';
 import { restoreLabels } from './github/installation';
 import { loseRepo, wakeResting } from './identity/follow';
-import { tieListed } from './identity/people';
 import { reachableRepos } from './identity/repositories';
 import { expireKept } from './inbox';
 import { load } from './journal';
@@ -16,7 +14,7 @@ import { postWeeklyReports } from './reports/weekly';
 import { changeRow, readRow } from './rows';
 import { servedTenants } from './served';
 import { LOCAL_TENANT, type Services } from './services';
-import { readTenant } from './tenant';
+import { tieApprovers } from './tenant';
 import { watch, watchedRepos } from './watched';
 
 const TRANSCRIPT_DAYS = 30;
@@ -36,6 +34,7 @@ interface Chore {
 const ALL: Chore[] = [
   { name: 'redelivery', everyMs: 5 * MINUTE, work: redeliver },
   { name: 'register', everyMs: DAY, work: forEachTenant(listFor) },
+  { name: 'approvers', everyMs: 5 * MINUTE, work: forEachTenant(tieApprovers) },
   { name: 'resting', everyMs: 5 * MINUTE, work: forEachTenant(wakeResting) },
   { name: 'kept-deliveries', everyMs: HOUR, work: forEachTenant(expireKept) },
   { name: 'weekly-reports', everyMs: HOUR, work: postWeeklyReports },
@@ -100,8 +99,6 @@ async function listFor(services: Services, tenant: string): Promise<void> {
   for (const { repo } of known.filter((each) => !keys.has(repoKey(each.repo)))) {
     await loseRepo(services, tenant, repo, `${repoName(repo)} was archived, moved, deleted or taken from the App.`);
   }
-  const forge = repos[0] && (await services.repository(repos[0])).forge;
-  if (forge) await tieListed(services, tenant, forge, everyApprover((await readTenant(services, tenant)).policy));
   for (const repo of repos) await restoreLabels(services, tenant, repo);
 }
 

@@ -1,7 +1,8 @@
 import { LRUCache } from 'lru-cache';
+import { OutOfReach } from '../core/errors';
 import type { Policy } from '../core/policy/policy';
 import { REPO_POLICY_PATH, tighten } from '../core/policy/repo-file';
-import { parseTenantPolicy, policyFor, type TenantPolicy } from '../core/policy/tenant-policy';
+import { everyApprover, parseTenantPolicy, policyFor, type TenantPolicy } from '../core/policy/tenant-policy';
 import type { RepoRef } from '../core/run/source';
 import { decodeText } from '../core/text/decode';
 import { tieListed } from './identity/people';
@@ -38,6 +39,15 @@ export async function readTenant(
 }
 
 /** An operator's policy comes in by `replacePolicy`, which checks it first. */
+/** Ties the logins in the tenant's policy to their holders, without waiting for a run. It costs no call once they are. */
+export async function tieApprovers(services: Services, tenant: string): Promise<void> {
+  await tieListed(services, tenant, everyApprover((await readTenant(services, tenant)).policy)).catch(
+    (error: unknown) => {
+      if (!(error instanceof OutOfReach)) throw error;
+    },
+  );
+}
+
 export async function changeTenant(
   { store }: Services,
   tenant: string,
@@ -63,6 +73,6 @@ export async function policyOf(
   ]);
   const granted = policyFor(policy, repo);
   const inForce = file ? tighten(granted, decodeText(file)) : granted;
-  if (repository.forge) await tieListed(services, tenant, repository.forge, inForce.approvers);
+  if (repository.forge) await tieListed(services, tenant, inForce.approvers);
   return inForce;
 }

@@ -335,6 +335,16 @@ describe('a person', () => {
     expect((await two.ending()).status).toBe('done');
   });
 
+  test('who is listed is known before any run, so that their login is worth nothing to its next holder', async () => {
+    await setPolicy(`${GATED}approvers: [{ github: colleague }]`);
+    for (const wait of [MINUTE, MINUTE]) await rig.tick(wait);
+    await rig.github.rename('colleague', 'former');
+    await rig.github.rename('outsider', 'colleague');
+    const { say, gate } = await labelled();
+    await say('/approve', 'outsider');
+    expect(await gate()).toBe('plan');
+  });
+
   test('cannot approve their own run by changing their login', async () => {
     await setPolicy(`${GATED}selfApproval: false`);
     const { say, gate, lastWord } = await labelled('shop', { by: 'colleague' });

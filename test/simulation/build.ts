@@ -1,4 +1,5 @@
 import { mkdir, mkdtemp, readFile, rm } from 'node:fs/promises';
+import { createRequire } from 'node:module';
 import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { build, type Plugin } from 'esbuild';
@@ -56,13 +57,22 @@ export async function buildSimulation(...bugs: Bug[]): Promise<typeof import('./
       format: 'esm',
       platform: 'node',
       packages: 'external',
-      plugins: [await planting([...SEAMS, ...SHORT_CUTS, ...bugs])],
+      plugins: [await planting([...SEAMS, ...SHORT_CUTS, ...bugs]), bundledJson],
     });
     return (await import(pathToFileURL(outfile).href)).simulate;
   } finally {
     await rm(folder, { recursive: true });
   }
 }
+
+/** Node loads JSON only with an attribute that the source leaves to its bundler. */
+const bundledJson: Plugin = {
+  name: 'json',
+  setup: (builder) =>
+    builder.onResolve({ filter: /^[^.].*\.json$/ }, ({ path }) => ({
+      path: createRequire(import.meta.url).resolve(path),
+    })),
+};
 
 async function planting(edits: Bug[]): Promise<Plugin> {
   const planted = new Map<string, { contents: string; loader: 'ts' }>();

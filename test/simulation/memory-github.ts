@@ -144,7 +144,6 @@ export class MemoryGitHub {
           describe: (afresh) => whereabouts.find(ref, afresh),
           fileUrl: async (branch, path) => `${(await whereabouts.recent(ref)).url}/blob/${branch}/${path}`,
           isWriter: (login, id) => call('isWriter', () => user(login, id)?.writer ?? false),
-          userId: (login) => across(async () => user(login)?.id),
         },
       } as Repository;
     };
@@ -159,6 +158,7 @@ export class MemoryGitHub {
         across(async () =>
           this.repos.filter((repo) => repo.account.id === account && this.isOpen(repo)).map(this.refOf),
         ),
+      userId: (_, login) => across(async () => this.users.find((each) => each.login === login)?.id),
       deliveries: async () => [],
     };
     return {

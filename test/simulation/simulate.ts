@@ -1,12 +1,13 @@
 import { fromUsd } from '../../src/core/cost/money';
 import { DEFAULT_POLICY, type Policy } from '../../src/core/policy/policy';
 import { MINUTE } from '../../src/core/run/time';
+import { tieApprovers } from '../../src/service/tenant';
 import { Judge } from './judge';
 import { isAtRest, People } from './people';
 import { swapIn } from './releases';
 import { Scheduler, START } from './scheduler';
 import { upheavalsOf } from './upheavals';
-import { CALM, World } from './world';
+import { CALM, TENANTS, World } from './world';
 
 const STORM_MS = 30 * MINUTE;
 const DEADLINE = START + 4 * 60 * MINUTE;
@@ -52,6 +53,12 @@ async function play(time: Scheduler, { upheavals: only, policy: fixed, issues: c
   const judge = new Judge(time, policy);
   const world = new World(time, policy, judge);
   const people = new People(world, judge);
+  // The policy has been in force for some minutes, in which a chore ties its logins to their holders.
+  let tied = false;
+  void Promise.all(TENANTS.map((tenant) => tieApprovers(world.instances[0].services, tenant))).then(() => {
+    tied = true;
+  });
+  await time.run(() => tied, DEADLINE);
   const level = () => time.pick([0, 0.002, 0.01, 0.03]);
   world.weather = {
     crash: level() / 2,
@@ -66,7 +73,7 @@ async function play(time: Scheduler, { upheavals: only, policy: fixed, issues: c
   const shop = world.github.create(world.github.acme, 'shop');
   for (let issues = count ?? time.pick([1, 1, 2, 3]); issues > 0; issues--) people.ask(shop);
 
-  /** They begin once a run has read its policy, since a login means whoever had it when it was first seen. */
+  /** They begin once a run has read its repository. */
   async function upheave() {
     const upheavals = upheavalsOf(world, people);
     while (people.waiting && !(await people.runOf(people.tasks[0]))?.survey) await time.sleep(5000);
@@ -104,7 +111,7 @@ async function play(time: Scheduler, { upheavals: only, policy: fixed, issues: c
     const own = ends.filter(({ task }) => task.repo === repo);
     if (own.every(canFinish)) judge.checkFederation(repo, runsOf(own));
   }
-  for (const tenant of ['acme', 'globex']) {
+  for (const tenant of TENANTS) {
     await judge.checkPurse(world.store, tenant, runsOf(ends.filter(({ task }) => task.tenant === tenant)));
   }
   const approvals = people.tasks.flatMap((task) => task.approvals).length;

@@ -14,6 +14,7 @@ import { swapIn } from './releases';
 import type { Scheduler } from './scheduler';
 
 export const MODEL = 'claude-sonnet-5.5';
+export const TENANTS = ['acme', 'globex'];
 export const catalog = loadCatalog({});
 const templates = loadTemplates();
 const NEVER = new Promise<never>(() => {});
@@ -132,7 +133,7 @@ export class World {
     const services = {
       store: remote(this.store, 20, ['listBlobs', 'listPartitions']),
       clock: { now: time.iso, sleep: (ms, signal) => time.sleep(ms, signal).then(() => (dead ? NEVER : undefined)) },
-      tenants: ['acme', 'globex'],
+      tenants: TENANTS,
       defaultPolicy: this.policy,
       process: `instance-${this.started++}`,
       hasEnded: () => false,

@@ -36,6 +36,8 @@ export interface AppClients {
   /** As the App itself or, to list an installation's repositories, with a token that can read only their names. */
   headersFor(installation?: number): Promise<{ authorization: string }>;
   installations(): Promise<(Installed & { suspended: boolean })[]>;
+  /** Nothing while it is removed or suspended. */
+  installationOf(account: number): Promise<number | undefined>;
   /** The id of the repository that has this name in an installation. */
   idOf(installation: number, name: string): Promise<number | undefined>;
 }
@@ -123,6 +125,9 @@ export function appClients({ appId, privateKey, apiUrl, beforeWrite }: AppCreden
     );
   }
 
+  const installationOf = async (account: number): Promise<number | undefined> =>
+    (await installations()).find(({ id, suspended }) => id === account && !suspended)?.installation;
+
   async function idOf(installationId: number, name: string): Promise<number | undefined> {
     const asked = { installationId, repositoryNames: [name], permissions: { metadata: 'read' }, refresh: true };
     const issued = await auth({ type: 'installation', ...asked }).catch((error) => {
@@ -155,8 +160,7 @@ export function appClients({ appId, privateKey, apiUrl, beforeWrite }: AppCreden
   }
 
   const whereabouts = new Whereabouts({
-    installationOf: async (account) =>
-      (await installations()).find(({ id, suspended }) => id === account && !suspended)?.installation,
+    installationOf,
     async describe(at, afresh) {
       // The address to which GitHub's own redirects lead.
       const { data }: { data: DescribedRepo } = await signedIn(at, 'GET /', afresh, (authorization) =>
@@ -226,7 +230,7 @@ export function appClients({ appId, privateKey, apiUrl, beforeWrite }: AppCreden
       botLogin,
     };
   };
-  return { clientFor, asApp, headersFor, installations, idOf };
+  return { clientFor, asApp, headersFor, installations, installationOf, idOf };
 }
 
 export function repoFrom({ id, name, owner }: ListedRepo, installation: number): GitHubRepo {

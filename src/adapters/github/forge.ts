@@ -42,11 +42,6 @@ export function githubForge(client: Client): Forge {
       return isTheirs() && (access?.permission === 'admin' || access?.permission === 'write');
     },
 
-    async userId(username) {
-      const found = await request('GET /users/{username}', { username }).catch(absentOn(404));
-      return found && Number(found.data.id);
-    },
-
     async issue(issue_number) {
       const [ours, { data }] = await Promise.all([
         client.botLogin(),

@@ -1,5 +1,6 @@
 import { text } from 'node:stream/consumers';
 import { paginateRest } from '@octokit/plugin-paginate-rest';
+import { OutOfReach } from '../../core/errors';
 import { sameId } from '../../core/policy/policy';
 import type { DeliveryAttempt, Installations } from '../../service/ports/installations';
 import { type AppClients, repoFrom } from './client';
@@ -12,7 +13,14 @@ interface ListedAttempt {
   status_code: number;
 }
 
-export function appInstallations({ clientFor, asApp, headersFor, installations, idOf }: AppClients): Installations {
+export function appInstallations({
+  clientFor,
+  asApp,
+  headersFor,
+  installations,
+  installationOf,
+  idOf,
+}: AppClients): Installations {
   const { request } = asApp;
   const { paginate } = paginateRest(asApp);
   const failed = (error: unknown): never => {
@@ -37,11 +45,20 @@ export function appInstallations({ clientFor, asApp, headersFor, installations, 
     accounts: installations,
 
     async repositories(account) {
-      const { installation } = (await installations()).find(({ id, suspended }) => id === account && !suspended) ?? {};
+      const installation = await installationOf(account);
       if (!installation) return [];
       const query = { per_page: 100, headers: await headersFor(installation) };
       const all = await paginate('GET /installation/repositories', query).catch(failed);
       return all.filter(({ archived }) => !archived).map((repo) => repoFrom(repo, installation));
+    },
+
+    async userId(account, username) {
+      const installation = await installationOf(account);
+      if (!installation) throw new OutOfReach('The App is removed or suspended on this account. Restore it.');
+      const found = await request('GET /users/{username}', { username, headers: await headersFor(installation) }).catch(
+        (error) => (statusOf(error) === 404 ? undefined : failed(error)),
+      );
+      return found && Number(found.data.id);
     },
 
     async mergeBase(repo, branch, commit) {

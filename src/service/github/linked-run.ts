@@ -1,5 +1,6 @@
 import type { RepoRef } from '../../core/run/source';
 import type { Run, RunIdentity } from '../../core/run/state';
+import { adoptedOn } from '../identity/names';
 import { load } from '../journal';
 import { partitions } from '../keys';
 import type { Store } from '../ports/store';
@@ -20,12 +21,6 @@ export async function linkedRun(store: Store, tenant: string, repo: RepoRef, thr
   return row && (await load(store, { tenant, id: row.value })).run;
 }
 
-/** A run that was adopted from under another key is not the one that its thread's number names. */
-export async function adoptThread(store: Store, { tenant, repo, id, thread }: RunIdentity): Promise<void> {
-  if (thread)
-    await store.commit(partitions.repo(tenant, repo), [{ op: 'insert', key: `adopted|${thread.number}`, value: id }]);
-}
-
 /** The identity of the run that is, or would be, started on this thread. */
 export async function identityOn(
   store: Store,
@@ -34,9 +29,9 @@ export async function identityOn(
   thread: NonNullable<RunIdentity['thread']>,
 ): Promise<RunIdentity> {
   const identity = threadIdentity(tenant, repo, thread);
-  const adopted = await store.get(partitions.repo(tenant, repo), `adopted|${thread.number}`);
+  const adopted = await adoptedOn(store, tenant, repo, thread.number);
   // Format 1 started a second run when a renamed repository's issue was labelled again, and people now see that one.
-  return adopted && !(await load(store, identity)).run ? { ...identity, id: adopted.value } : identity;
+  return adopted && !(await load(store, identity)).run ? { ...identity, id: adopted } : identity;
 }
 
 /** The run that opened this thread, or else the one that was started on it. */

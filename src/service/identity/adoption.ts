@@ -3,11 +3,9 @@ import { sameId } from '../../core/policy/policy';
 import { type RepoRef, repoName } from '../../core/run/source';
 import { currentTurn, type Run } from '../../core/run/state';
 import { submit } from '../execute';
-import { adoptThread } from '../github/linked-run';
 import { load } from '../journal';
 import { partitions, repoKey } from '../keys';
 import { leaseKey } from '../leases';
-import type { Forge } from '../ports/forge';
 import type { GitHubRepo } from '../ports/github-events';
 import type { Row } from '../ports/store';
 import { changeRow, readRow } from '../rows';
@@ -16,7 +14,7 @@ import type { Services } from '../services';
 import { moveUsage } from '../usage';
 import { everWatched, moveWatched } from '../watched';
 import { type Verdict, verdictOn } from './evidence';
-import { heirOf, makeHeir } from './names';
+import { adoptThread, heirOf, makeHeir } from './names';
 import { tieListed } from './people';
 
 // Format 1 stored a repository's runs, notes, schedules and spend under its name. They go to the repository that can
@@ -72,7 +70,7 @@ export async function adopt(
   };
   for (const share of shares.toReversed()) {
     if (share !== kept) await carry(services, tenant, share, repo);
-    await tieRequesters(services, tenant, share, repo);
+    await tieRequesters(services, tenant, share);
   }
   return repo;
 }
@@ -148,10 +146,10 @@ async function carry(services: Services, tenant: string, share: Share, repo: Git
 }
 
 /** So that someone who is waiting on a run cannot become its approver by changing their login. */
-async function tieRequesters(services: Services, tenant: string, { runIds }: Share, repo: GitHubRepo): Promise<void> {
+async function tieRequesters(services: Services, tenant: string, { runIds }: Share): Promise<void> {
   const turns = (await loadRuns(services, tenant, runIds.slice(0, RECENT_RUNS))).map(currentTurn);
   const requesters = turns.flatMap(({ ending, request }) => (ending ? [] : request.by));
-  await tieListed(services, tenant, (await services.repository(repo)).forge as Forge, requesters);
+  await tieListed(services, tenant, requesters);
 }
 
 async function loadRuns({ store }: Services, tenant: string, ids: string[]): Promise<Run[]> {

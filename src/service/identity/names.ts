@@ -1,8 +1,9 @@
 import { sameId } from '../../core/policy/policy';
 import { type RepoRef, repoName } from '../../core/run/source';
+import type { RunIdentity } from '../../core/run/state';
 import { partitions, repoKey } from '../keys';
 import type { GitHubRepo } from '../ports/github-events';
-import { withPrefix } from '../ports/store';
+import { type Store, withPrefix } from '../ports/store';
 import { changeRow, readRow } from '../rows';
 import type { Services } from '../services';
 import { watchedRepos } from '../watched';
@@ -11,6 +12,7 @@ import { watchedRepos } from '../watched';
 
 const BY_ID = 'id|';
 const HEIR = 'heir|';
+const ADOPTED = 'adopted|';
 
 export function registered({ store }: Services, tenant: string, id: number): Promise<GitHubRepo | undefined> {
   return readRow<GitHubRepo>(store, partitions.register(tenant), BY_ID + id);
@@ -46,6 +48,21 @@ export async function makeHeir(
   return (
     id === (await changeRow<number>(store, partitions.register(tenant), HEIR + repoKey(named), (first) => first ?? id))
   );
+}
+
+/** A run that was adopted from under another key is not the one that its thread's number names. */
+export async function adoptThread(store: Store, { tenant, repo, id, thread }: RunIdentity): Promise<void> {
+  if (thread)
+    await store.commit(partitions.repo(tenant, repo), [{ op: 'insert', key: ADOPTED + thread.number, value: id }]);
+}
+
+export async function adoptedOn(
+  store: Store,
+  tenant: string,
+  repo: RepoRef,
+  thread: number,
+): Promise<string | undefined> {
+  return (await store.get(partitions.repo(tenant, repo), ADOPTED + thread))?.value;
 }
 
 /** The repository that last had a name, without asking GitHub. One that is not registered yet is known by the name. */

@@ -2,11 +2,11 @@ import type { Approver } from '../../core/policy/policy';
 import type { RepoRef } from '../../core/run/source';
 import { partitions } from '../keys';
 import { perStore } from '../per-store';
-import type { Forge } from '../ports/forge';
 import type { Sender } from '../ports/github-events';
 import { withPrefix } from '../ports/store';
 import { changeRow, readRow, readVersioned, writeAgainst } from '../rows';
 import type { Services } from '../services';
+import { accountOf } from './accounts';
 
 // Policy and journals name people by login, and GitHub hands a login that was given up to whoever asks next. So within
 // a tenant a login means the person who had it when it was first listed or seen.
@@ -56,14 +56,16 @@ async function tie({ store }: Services, tenant: string, login: string, id: numbe
 }
 
 /** Ties each listed login to whoever has it now, before they can give it up. GitHub is asked once for a login. */
-export async function tieListed(services: Services, tenant: string, forge: Forge, people: Approver[]): Promise<void> {
+export async function tieListed(services: Services, tenant: string, people: Approver[]): Promise<void> {
   const { store } = services;
   const logins = new Set(people.flatMap(({ github }) => github?.toLowerCase() ?? []));
   await Promise.all(
     [...logins].map(async (login) => {
       if (tiedLogins(store).has(`${tenant}|${login}`)) return;
       if (!(await store.get(partitions.people(tenant), loginKey(login)))) {
-        const id = await forge.userId(login);
+        const account = await accountOf(services, tenant);
+        if (!account) return;
+        const id = await (await services.installations()).userId(account.id, login);
         if (id) await tie(services, tenant, login, id);
         else await store.commit(partitions.people(tenant), [writeAgainst(undefined, loginKey(login), String(NOBODY))]);
       }

@@ -79,8 +79,6 @@ export interface Forge {
   fileUrl(branch: string, path: string): Promise<string>;
   /** Write access or above. With an id, it is about that person, whoever has the login now. */
   isWriter(login: string, id?: number): Promise<boolean>;
-  /** Nothing if nobody has this login. */
-  userId(login: string): Promise<number | undefined>;
   issue(number: number): Promise<Issue>;
   /** The issue that this service opened with this text in its body, whatever has become of its labels. */
   findIssue(marker: string): Promise<Issue | undefined>;

@@ -26,6 +26,8 @@ export interface Installations {
   accounts(): Promise<Installed[]>;
   /** The repositories of an account that the App can work in. Archived ones are left out. */
   repositories(account: number): Promise<GitHubRepo[]>;
+  /** Whose login this is, as an account sees it. Nothing if it is nobody's. Throws `OutOfReach`. */
+  userId(account: number, login: string): Promise<number | undefined>;
   /** The last commit that a branch and a commit share. */
   mergeBase(repo: GitHubRepo, branch: string, commit: string): Promise<string>;
   /** Newest first. GitHub keeps three days. */
