@@ -116,7 +116,12 @@ export async function makeReady(trial: Trial, execute: Execute): Promise<Readine
     return { gap: uninstalled.ifFailed, ofFiles: true, log };
   });
   const told = new Set(obstacles.map((obstacle) => obstacle?.gap));
-  const notes = faults.map((fault) => faultLine(prepared, fault)).filter((line) => !told.has(line));
+  // An install that fails after its fetch has failed, or its program was missing, is no second fault.
+  const causes = faults.filter((fault, index) => {
+    const spoiled = faults.slice(0, index).flatMap((earlier) => spoiledBy(prepared, earlier));
+    return fault.index === undefined || !spoiledBy(prepared, fault).some((project) => spoiled.includes(project));
+  });
+  const notes = causes.map((fault) => faultLine(prepared, fault)).filter((line) => !told.has(line));
   if (exitCode === 0 || uninstalled || (obstacles.every(Boolean) && suites.length))
     return { obstacles, withheld, notes };
   const gap = `The files could not be built for their tests (${tellingLine(output)}). Try it with "squad doctor".`;

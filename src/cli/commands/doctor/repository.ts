@@ -1,20 +1,18 @@
 /* Says how a repository would be built and tested, and then does it as a run does for its evidence. */
-import { randomUUID } from 'node:crypto';
-import { setTimeout } from 'node:timers/promises';
 import { gitText } from '../../../adapters/git/command';
 import { refusedWith } from '../../../adapters/sandbox/sandbox-group';
 import { failingPart } from '../../../agent/failing-part';
 import { MANAGER_NAMES } from '../../../core/environment/describe';
 import type { Project } from '../../../core/environment/environment';
 import { words } from '../../../core/environment/shell';
-import { BadInput, messageOf, Transient } from '../../../core/errors';
+import { BadInput, messageOf } from '../../../core/errors';
 import { DEFAULT_SANDBOX } from '../../../core/policy/sandbox';
 import { counted } from '../../../core/text/counted';
 import { cutEnd } from '../../../core/text/cut';
 import { decodeText } from '../../../core/text/decode';
 import { faultLine, type Prepared, prepareCommit, withheldLine } from '../../../service/environment';
 import type { Snapshot } from '../../../service/ports/repository';
-import type { FetchJob, FetchOutcome, PreparationFault, Sandbox } from '../../../service/ports/sandbox';
+import type { PreparationFault, Sandbox } from '../../../service/ports/sandbox';
 import { isServed, tenantCalled } from '../../../service/served';
 import { LOCAL_TENANT, type Services } from '../../../service/services';
 import { policyOf } from '../../../service/tenant';
@@ -28,14 +26,11 @@ import {
   type Trial,
   trialOfBase,
 } from '../../../service/trial';
-import { exitFor, interruptOf } from '../../interrupt';
-import { complain } from '../../output';
 import { type Finding, ok, problem, type Report, warning } from './finding';
+import { inSession, type Session } from './session';
 
 const NAMES_SHOWN = 5;
 const OUTPUT_CHARACTERS = 1500;
-/** Azure may take this many waits to convert an image. */
-const MAX_WAITS = 10;
 /** A run's reader is sent here for the rest of the story. */
 const SEE_DOCTOR = /(Run|Try it with) "?squad doctor[^.]*\.$/;
 
@@ -72,7 +67,7 @@ export async function checkRepository(
   const trial = trialOfBase(await prepareCommit(services, { tenant, repo }, base, policy));
   report.add(...detected(trial));
   if (usesImages) report.add(ok(`The image is ${trial.prepared.job.preparation.image}`));
-  if (sandbox) await inSession(sandbox, (session) => prove(report, sandbox, session, trial, base));
+  if (sandbox) await inSession(sandbox, (session) => prove(report, session, trial, base));
   else if (trial.suites.length) report.add(warning('Nothing was run, so none of this is proven.'));
 }
 
@@ -82,7 +77,7 @@ export async function trySandbox(report: Report, sandbox: Sandbox): Promise<Find
   const job = { fetch, collect: [], timeoutSeconds: 60, memoryMb: DEFAULT_SANDBOX.memoryMb };
   try {
     const [{ fault }, seconds] = await report.timed('Starting a sandbox', () =>
-      inSession(sandbox, (session) => fetched(sandbox, { ...job, session })),
+      inSession(sandbox, (session) => session.fetch(job)),
     );
     return fault
       ? problem(`No command runs in the sandbox. ${fault.output} See docs/sandbox.md for what it needs.`)
@@ -128,26 +123,26 @@ function describe({ manager, folder, members, lockfile, version, ecosystem }: Pr
   return `a ${language} project ${folder ? `in ${folder}` : 'at the root'} (${details.flat().join(', ')})`;
 }
 
-async function prove(report: Report, sandbox: Sandbox, session: string, trial: Trial, base: Snapshot): Promise<void> {
+async function prove(report: Report, session: Session, trial: Trial, base: Snapshot): Promise<void> {
   const { prepared, suites } = trial;
-  const [tools] = await report.timed('Starting a sandbox', () => lookAround(sandbox, session, prepared));
+  const [tools] = await report.timed('Starting a sandbox', () => lookAround(session, prepared));
   report.add(...tools);
 
   let faults: PreparationFault[] = [];
   const execute: Execute = async (command, collect) => {
-    const job = { ...prepared.job, session, base, edits: [], command, collect, discardChanges: true };
-    const outcome = await patiently(() => sandbox.run(job));
+    const outcome = await session.run({ ...prepared.job, base, edits: [], command, collect, discardChanges: true });
     faults = outcome.faults ?? [];
     return outcome;
   };
-  const [{ obstacles, notes, withheld }, seconds] = await report.timed('Fetching and installing', () =>
+  const [{ obstacles, notes, withheld, failedRebuild }, seconds] = await report.timed('Fetching and installing', () =>
     makeReady(trial, execute),
   );
   const gaps = new Set(obstacles.flatMap((obstacle) => obstacle?.gap ?? []));
   const printedFor = (line: string): string | undefined =>
     faults.find((fault) => fault.kind.endsWith('-failed') && faultLine(prepared, fault) === line)?.output;
-  for (const line of [...gaps, ...notes])
-    report.add(withOutput(gaps.has(line) ? problem(line) : warning(line), printedFor(line)));
+  for (const line of [...gaps, ...notes]) {
+    report.add(withOutput(gaps.has(line) ? problem(line) : warning(line), printedFor(line) ?? failedRebuild));
+  }
   const { fetches = [], installs = [], setup } = prepared.job.preparation;
   if (!faults.length && (installs.length || setup)) {
     report.add(
@@ -165,7 +160,7 @@ async function prove(report: Report, sandbox: Sandbox, session: string, trial: T
 }
 
 /** Asks a fetch sandbox for its programs' versions and for the registries that it was given, less their credentials. */
-async function lookAround(sandbox: Sandbox, session: string, { job, policy }: Prepared): Promise<Finding[]> {
+async function lookAround(session: Session, { job, policy }: Prepared): Promise<Finding[]> {
   const { programs = [], optionalPrograms = [], fetches = [], feeds = [], hosts = [] } = job.preparation;
   const registries = fetches.flatMap((fetch) => fetch.registries);
   const command = `
@@ -177,13 +172,7 @@ done > programs
 for name in ${words(registries.map(({ variable }) => variable))}; do printenv "$name"; done > registries
 true`;
   const fetch = { files: [], registries, command };
-  const { files } = await fetched(sandbox, {
-    ...job,
-    timeoutSeconds: 120,
-    session,
-    fetch,
-    collect: ['programs', 'registries'],
-  });
+  const { files } = await session.fetch({ ...job, timeoutSeconds: 120, fetch, collect: ['programs', 'registries'] });
   const linesOf = (name: string): string[] =>
     decodeText(files.find(({ path }) => path === name)?.bytes ?? new Uint8Array())
       .split('\n')
@@ -218,34 +207,4 @@ function withOutput({ level, text }: Finding, printed = ''): Finding {
   const isUnexplained = SEE_DOCTOR.test(text);
   const output = (isUnexplained ? printed : failingPart(printed, OUTPUT_CHARACTERS)).trim();
   return { level, text: text.replace(SEE_DOCTOR, output ? 'This is what it printed:' : 'It printed nothing.'), output };
-}
-
-async function fetched(sandbox: Sandbox, job: FetchJob): Promise<FetchOutcome> {
-  // A job that sets no time to wait is never answered as running.
-  return (await patiently(() => sandbox.fetch(job))) as FetchOutcome;
-}
-
-/** A run's timer would take the waits that the sandbox asks for. */
-async function patiently<T>(work: () => Promise<T>): Promise<T> {
-  for (let waits = 0; ; waits++) {
-    try {
-      return await work();
-    } catch (error) {
-      if (!(error instanceof Transient && error.retryAfterMs && waits < MAX_WAITS)) throw error;
-      await setTimeout(error.retryAfterMs);
-    }
-  }
-}
-
-/** A sandbox's commands outlive this process, so an interrupt has to end them. */
-async function inSession<T>(sandbox: Sandbox, work: (session: string) => Promise<T>): Promise<T> {
-  const session = `doctor ${randomUUID()}`;
-  const working = work(session);
-  const signal = await interruptOf(working.catch(() => undefined));
-  // Whatever is left is deleted when it has been idle for an hour.
-  await sandbox.release(session).catch(() => undefined);
-  if (!signal) return working;
-  if (process.stdout.isTTY) process.stdout.write('\r\x1b[K');
-  complain('Interrupted. The commands in the sandbox were ended.', 1);
-  exitFor(signal);
 }
