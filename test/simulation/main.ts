@@ -10,6 +10,7 @@ for (let seed = first; seed < first + count; seed++) {
   if (count === 1) console.log(logs.join('\n'));
   for (const violation of violations) console.log(`seed ${seed}: ${violation}`);
   if (violations.length) totals.failedSeeds++;
+  if ((seed - first + 1) % 500 === 0) console.log(`${seed - first + 1} seeds played, ${totals.failedSeeds} failed`);
 }
 console.log(JSON.stringify(totals));
 process.exit(totals.failedSeeds ? 1 : 0);
