@@ -1,15 +1,19 @@
 import { describe, expect, test, vi } from 'vitest';
-import { WAITS_FOR_HOLDS } from '../../src/core/cost/limits';
+import { TENANT_PAUSED, WAITS_FOR_HOLDS } from '../../src/core/cost/limits';
 import { fromUsd, NO_USAGE } from '../../src/core/cost/money';
 import { NeedsPerson, Transient } from '../../src/core/errors';
+import { sha256 } from '../../src/core/hash';
+import { stepIdOf } from '../../src/core/run/steps';
 import { MINUTE } from '../../src/core/run/time';
 import { noticeOf } from '../../src/core/views/notice';
+import { payForCall } from '../../src/service/calls/pay-for-call';
 import { changePurse } from '../../src/service/calls/purse';
-import { settleAbandonedHolds } from '../../src/service/calls/settle-holds';
+import { settleAbandonedHolds, settleHolds } from '../../src/service/calls/settle-holds';
 import { dueBefore } from '../../src/service/due';
 import { execute } from '../../src/service/execute';
 import { charged, LostReply, PromptTooLong } from '../../src/service/ports/model';
 import { changeTenant } from '../../src/service/tenant';
+import { usageOf } from '../../src/service/usage';
 import { COST, MODEL, paying, replyWith, USAGE } from '../support/paying';
 import { maintainer } from '../support/scenario';
 
@@ -199,6 +203,88 @@ describe('in a run', () => {
     });
   });
 
+  test.each([
+    ['stopped', (rig, { job }) => stop(rig, job)],
+    ['paid for', { type: 'meter' }],
+    ['cut down', { type: 'overflow' }],
+    ['put off after a failure', { type: 'fail', failure: { cause: 'Busy.', transient: true } }],
+  ])('a step that was %s since it was planned makes no call', async (_, meanwhile) => {
+    const rig = paying();
+    const run = await rig.run();
+    const [known, work] = [await run.state(), await run.work()];
+    const step = stepIdOf(work);
+    const call = { id: 'c', work: work.id, cost: 1 };
+    if (typeof meanwhile === 'function') await meanwhile(rig, run);
+    else
+      await execute(rig.services, run.job, {
+        work: work.id,
+        step,
+        ...(meanwhile.type === 'meter' && { call }),
+        ...meanwhile,
+      } as never);
+    const prompt = { system: '', tools: [], messages: [], maxOutputTokens: 1 };
+    expect(await payForCall(rig.services, known, work, step, prompt)).toBeUndefined();
+    expect([rig.calls, (await rig.purse()).version]).toEqual([[], undefined]);
+  });
+
+  test('the stop switch pauses it at a gate', async () => {
+    const rig = paying();
+    const run = await rig.run();
+    await changeTenant(rig.services, 'acme', { paused: true });
+    expect((await run.step()).block).toEqual(TENANT_PAUSED);
+  });
+
+  test("routing and tier= choose a role's model, with the reason on its call, and never the classifier's", async () => {
+    async function callOf(routing, tier, typed) {
+      const edit = (team) => ({
+        ...team,
+        modelRouting: routing,
+        members: team.members.map((member) => ({ ...member, tier })),
+      });
+      return (await (await paying().run('run1', { edit }, typed)).step()).calls[0];
+    }
+    expect(await callOf('off', 'default', 'fix the date tier=fast')).toMatchObject({
+      requested: 'claude-haiku-4.5',
+      tier: 'fast',
+    });
+    expect((await callOf('ranked', 'default', 'fix the date')).rationale).toMatch(/^ranked: class research,/);
+    expect(await callOf('ranked', 'extended', 'fix the date tier=default')).toMatchObject({
+      belowFloor: true,
+      rationale: expect.stringMatching(/floor extended\. .*No model in SQUAD_MODELS suits/),
+    });
+    const { requested, rationale } = await callOf('ranked', 'default', 'the date is odd tier=fast');
+    expect([requested, rationale]).toEqual([MODEL, undefined]);
+  });
+
+  test('a reply is saved under the name that earlier releases gave it', async () => {
+    const rig = paying();
+    const [{ id }] = (await (await rig.run()).step()).calls;
+    expect(await rig.services.store.getBlob(`acme/transcripts/run1/reply-${sha256(id).slice(0, 24)}`)).toBeDefined();
+  });
+
+  test('a hold whose call is in flight elsewhere is left to its step', async () => {
+    const rig = paying();
+    const run = await rig.run();
+    await rig.inFlight(() => run.step(rig.process('two')));
+    expect((await settleHolds(rig.services, await run.state())).spent).toBe(0);
+    expect((await rig.purse()).holds).toHaveLength(1);
+  });
+
+  test('a hold that its step frees just as another looks at it is not booked', async () => {
+    const rig = paying();
+    const [run, other] = [await rig.run(), await rig.run('other')];
+    await rig.inFlight(other.step);
+    const { answer } = await rig.inFlight(() => run.step(rig.process('two')));
+    const { commit } = rig.services.store;
+    const known = await run.state();
+    vi.spyOn(rig.services.store, 'commit').mockImplementationOnce(async (...args) => {
+      await answer(Promise.reject(new Transient('Busy.')));
+      return commit(...args);
+    });
+    await settleHolds(rig.services, known);
+    expect((await run.state()).spent).toBe(0);
+  });
+
   test('a call that waits shows it on the run until it has been made', async () => {
     const rig = paying();
     await setPolicy(rig, 'monthlyBudget: 0.3');
@@ -334,6 +420,15 @@ describe('outside a run', () => {
     expect(await rig.books()).toEqual({ month: 2 * COST, shown: 2 * COST, holds: 0 });
   });
 
+  test("two documents count apart, and neither may pass its repository's own limit on the month", async () => {
+    const rig = paying();
+    for (const aside of [await rig.aside(), await rig.aside()]) await aside.ask();
+    expect((await usageOf(rig.services, 'acme')).total.runs).toBe(2);
+    const repository = await rig.services.repository(undefined);
+    vi.spyOn(repository, 'readFile').mockResolvedValue(Buffer.from('monthlyBudget: 0.1'));
+    await expect((await rig.aside()).ask()).rejects.toThrow('The monthly budget of $0.1000 stops this');
+  });
+
   test('no call is begun after 13 minutes', async () => {
     const rig = paying();
     const aside = await rig.aside();
@@ -342,4 +437,15 @@ describe('outside a run', () => {
     rig.pass(1);
     await expect(aside.ask()).rejects.toThrow('took over 13 minutes');
   });
+});
+
+test("a change to a tenant's money that another process overtakes is made again, up to forty times", async () => {
+  const rig = paying();
+  const add = (services) =>
+    changePurse(services, 'acme', async (purse) => [{ ...purse, months: { m: (purse.months.m ?? 0) + 1 } }, undefined]);
+  await Promise.all([add(rig.services), add(rig.process('two')), add(rig.process('three'))]);
+  expect((await rig.purse()).months).toEqual({ m: 3 });
+  const commits = vi.spyOn(rig.services.store, 'commit').mockResolvedValue(false);
+  await expect(add(rig.services)).rejects.toThrow('too busy');
+  expect(commits).toHaveBeenCalledTimes(40);
 });

@@ -11,7 +11,6 @@ import { perform } from '../../src/service/perform';
 import type { ModelReply, Prompt } from '../../src/service/ports/model';
 import type { Services } from '../../src/service/services';
 import { usageOf } from '../../src/service/usage';
-import { memoryGitHub } from '../simulation/memory-github';
 import { memoryStore } from '../simulation/memory-store';
 import { given } from './scenario';
 import type { Givens } from './scenario-world';
@@ -25,6 +24,8 @@ export const USAGE = { input: 1000, cached: 0, cacheWrite: 0, output: 100 };
 /** What `USAGE` costs on `MODEL`. */
 export const COST = 3_000_000;
 
+const deployment = { defaultModel: MODEL, tiers: { fast: 'claude-haiku-4.5' }, available: [MODEL] };
+
 /** A reply after which the role goes on. */
 export function replyWith(fields: Partial<ModelReply> = {}): ModelReply {
   const calls = [{ id: 'c1', name: 'read_file', input: { path: 'README.md' } }];
@@ -36,7 +37,12 @@ export type Respond = (prompt: Prompt, signal: AbortSignal) => ModelReply | Prom
 /** The real service over a store in memory, with a model that the test plays and a clock that sleeping moves. */
 export function paying() {
   const store = memoryStore();
-  const { repository } = memoryGitHub({ 'README.md': '# Shop\n' }, () => rig.now);
+  const repository = {
+    base: async () => ({ branch: 'main', commit: 'base', isPublic: false }),
+    head: async () => undefined,
+    readFile: async () => undefined,
+    snapshot: (commit) => ({ commit, entries: async () => new Map(), read: async () => undefined }),
+  };
   const rig = {
     now: '2026-10-01T09:10:00.000Z',
     respond: (() => replyWith()) as Respond,
@@ -75,7 +81,7 @@ export function paying() {
         hasEnded: (other) => rig.ended.has(other),
         templates: async () => templates,
         catalog: async () => catalog,
-        models: async () => ({ port: { call }, deployment: { defaultModel: MODEL, tiers: {}, available: [MODEL] } }),
+        models: async () => ({ port: { call }, deployment }),
         repository: async () => repository,
         sandbox: async () => undefined,
         channels: async () => [],
@@ -84,13 +90,11 @@ export function paying() {
       } as unknown as Services;
     },
 
-    /** A run whose researcher is about to make its first call. */
-    async run(id = 'run1', givens: Givens = {}, options = '') {
-      const base = await repository.base();
-      const actions = { survey: () => ({ base, settingsCommit: base.commit }) };
-      const scenario = given({ ...givens, actions });
+    /** A run whose first role is about to make its first call. */
+    async run(id = 'run1', givens: Givens = {}, typed = 'fix the date') {
+      const scenario = given(givens);
       scenario.pausesAt = (work) => work.kind === 'dispatch';
-      scenario.request(`fix the date mode=autopilot ${options}`, { intent: 'build' });
+      scenario.request(`${typed} mode=autopilot`);
       const job = { tenant: 'acme', id };
       const events = scenario.journal.map(({ event }) =>
         event.type === 'run-started' ? { ...event, identity: { ...event.identity, id } } : event,
@@ -103,7 +107,7 @@ export function paying() {
         state,
         work,
         gate: async () => openGate(await state()),
-        /** Performs the researcher's next step, after any back-off. */
+        /** Performs that role's next step, after any back-off. */
         async step(services = one) {
           const { id, exchanges, overflows, notBefore = '' } = await work();
           if (notBefore > rig.now) rig.now = notBefore;

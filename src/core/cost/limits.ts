@@ -18,7 +18,7 @@ const WAY_ON: Record<Limit, string> = {
   'tenant-paused': 'Have the operator run "squad tenant unpause <account>", then resume.',
 };
 
-export function allowancesOf(run: Run, runBudget: Nanos, work = ''): Allowance[] {
+export function allowancesOf(run: Run, runBudget: Nanos, work: string): Allowance[] {
   const spent = run.spent - run.spentBefore;
   const ceiling: Allowance[] = run.ceiling
     ? [{ limit: 'cost-ceiling', amount: run.ceiling, spent: spentUnderCeiling(run, work) }]

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { findModel, parseCatalog, pricedModel } from '../../../src/core/cost/catalog';
-import { priceOf, worstCase } from '../../../src/core/cost/price';
+import { blendedRate, priceOf, worstCase } from '../../../src/core/cost/price';
 import { BadInput } from '../../../src/core/errors';
 import { catalog, csv } from './shipped';
 
@@ -26,6 +26,15 @@ test('no token is free for want of a rate or through rounding', () => {
   expect(price('gpt-5.4', 0, 0, 1000, 0)).toBe(price('gpt-5.4', 1000, 0, 0, 0));
   const tiny = { rates: { input: 0.0001, cached: 0, cacheWrite: 0, output: 0 } };
   expect(priceOf(tiny, { input: 1, cached: 0, cacheWrite: 0, output: 0 })).toBe(1);
+});
+
+test('a kind of token that is priced at nothing is free', () => {
+  const rates = { input: 1, cached: 0, cacheWrite: 0, output: 0 };
+  expect(priceOf({ rates }, { input: 0, cached: 1000, cacheWrite: 0, output: 1000 })).toBe(0);
+});
+
+test("models are compared at a tool loop's mix of tokens", () => {
+  expect(blendedRate({ rates: { input: 2, cached: 0.25, cacheWrite: 3, output: 10 } })).toBe((40 + 20 + 24 + 20) * 1e6);
 });
 
 test('the worst case is a call that can happen, and none within the bounds costs more', () => {

@@ -52,8 +52,8 @@ test('one run a month is warned, from four fifths of the budget on', () => {
 
 test("a run's limits count what it has spent since its latest event", () => {
   const run = { spent: 70, spentBefore: 30 } as Run;
-  expect(allowancesOf(run, 100)).toEqual([runBudget]);
-  expect(allowancesOf({ ...run, ceiling: 50 }, 100)).toEqual([
+  expect(allowancesOf(run, 100, 'w')).toEqual([runBudget]);
+  expect(allowancesOf({ ...run, ceiling: 50 }, 100, 'w')).toEqual([
     { limit: 'cost-ceiling', amount: 50, spent: 40 },
     runBudget,
   ]);
