@@ -252,8 +252,8 @@ describe('in a run', () => {
       belowFloor: true,
       rationale: expect.stringMatching(/floor extended\. .*No model in SQUAD_MODELS suits/),
     });
-    const { requested, rationale } = await callOf('ranked', 'default', 'the date is odd tier=fast');
-    expect([requested, rationale]).toEqual([MODEL, undefined]);
+    const { requested, rationale } = await callOf('ranked', 'default', 'the date is odd tier=default');
+    expect([requested, rationale]).toEqual(['claude-haiku-4.5', undefined]);
   });
 
   test('a reply is saved under the name that earlier releases gave it', async () => {
