@@ -1,8 +1,8 @@
 import { diff3Merge } from 'node-diff3';
-import { changesOf, diffOf } from '../agent/diff';
+import { changesOf } from '../agent/diff';
 import { repoPath } from '../agent/paths';
 import { Refusal, ToolError, Unfinished } from '../agent/refusal';
-import { linesOf, oneLine, rawOf } from '../agent/text';
+import { linesOf, oneLine, rawOf, textOf } from '../agent/text';
 import type { Turn } from '../agent/tools/tool';
 import { vetoWrite } from '../agent/veto';
 import { planAddition } from '../core/environment/add';
@@ -24,7 +24,7 @@ const MAX_ADDITIONS = 30;
 const RECORDED_AS = 'add_dependency ';
 /** A longer file is a lockfile, whose many like lines make a merge both slow and doubtful. */
 const MAX_MERGED_LINES = 2000;
-const DIFF_CHARACTERS = 1500;
+const NEW_CHARACTERS = 1500;
 
 export interface Adding {
   services: Services;
@@ -68,10 +68,11 @@ export async function addDependency(adding: Adding, asked: DependencyRequest, tu
   record.exitCode = 0;
   if (!made.length) return `${name} is there already, so nothing changed.`;
   for (const { path, bytes } of merges) turn.changedFiles = (await workspace.write(path, bytes)) || turn.changedFiles;
-  record.added = await recordOf(plan, name + place, made, added, turn);
-  return [`Changed ${made.map(({ path }) => path).join(', ')}. Your next command has it installed.`]
-    .concat(await manifestDiff(plan, made, turn))
-    .join('\n');
+  const lines = await newLines(plan, made, prepared.files);
+  const version = versionIn(lines, request.name) ?? request.version;
+  record.added = await recordOf(plan, `${request.name}${version ? ` ${version}` : ''}${place}`, made, added, turn);
+  const done = `Changed ${made.map(({ path }) => path).join(', ')}. Your next command has it installed.`;
+  return `${done}\n${cutEnd(lines.join('\n'), NEW_CHARACTERS)}`.trim();
 }
 
 async function planned({ environment, files }: Prepared, request: DependencyRequest): Promise<Addition> {
@@ -137,12 +138,20 @@ async function recordOf(
   return { project, names: [...new Set([...(earlier?.names ?? []), name])], manifests };
 }
 
-/** With no network, this is how a role learns which version it got. */
-async function manifestDiff({ project }: Addition, made: Made[], { workspace }: Turn): Promise<string[]> {
-  const edits = [...workspace.edits()].filter(
-    ([path]) => path !== project.lockfile && made.some((it) => it.path === path),
-  );
-  const { patch } = await diffOf(workspace.snapshot, Object.fromEntries(edits), workspace.blobs);
-  const changed = patch.split('\n').filter((line) => /^[+-](?![+-]{2} )/.test(line));
-  return changed.length ? [cutEnd(changed.join('\n'), DIFF_CHARACTERS)] : [];
+/** What the manifests, less the lockfile, have gained. With no network, this is how a role learns what it got. */
+async function newLines({ project }: Addition, made: Made[], before: SourceFiles): Promise<string[]> {
+  const trimmed = (bytes: Uint8Array = new Uint8Array()): string[] => linesOf(textOf(bytes)).map((line) => line.trim());
+  const gained = made
+    .filter(({ path }) => path !== project.lockfile)
+    .map(async ({ path, bytes }) => {
+      const old = new Set(trimmed(await before.read(path)));
+      return trimmed(bytes).filter((line) => !old.has(line));
+    });
+  return (await Promise.all(gained)).flat();
+}
+
+/** The version that follows a package's name, where a manifest has both on one line. */
+function versionIn(lines: string[], name: string): string | undefined {
+  const after = lines.flatMap((line) => (line.includes(name) ? line.slice(line.indexOf(name) + name.length) : []));
+  return /^[^\w./-][^\d\n]*?((?:[~^v]|[>=~]=)?\d+\.\d[\w.+-]*)/m.exec(after.join('\n'))?.[1];
 }

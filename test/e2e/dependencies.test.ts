@@ -104,7 +104,9 @@ describe.skipIf(!hasSandbox)('adding a dependency', () => {
       'node_modules/dates': { version: '2.0.0' },
     });
     expect(await job.evidence()).toMatchObject({ verdict: 'passed', change: { passed: 1 } });
-    expect((await job.pull()).body).toMatch(/## Dependencies added or upgraded\s+\* `sums 1`\n\* `dates`/);
+    expect((await job.pull()).body).toMatch(
+      /## Dependencies added or upgraded\s+\* `sums \^1\.1\.0`\n\* `dates \^2\.0\.0`/,
+    );
     expect(await job.published()).toContain('add_dependency dates (exit 0)');
     expect(fetchedText()).not.toContain('Before');
   });
@@ -133,7 +135,7 @@ describe.skipIf(!hasSandbox)('adding a dependency', () => {
     world.script = finishing({ developer: steps(versionOf('dates'), writing('more.txt', 'More\n')) });
     await world.rig.deliver(await job.repo.review((await job.pull()).number, { body: 'Add more' }));
     expect(world.outputs('developer')[0]).toBe('Exit code 0.\n2.0.0');
-    expect((await job.pull()).body).toMatch(/Tests: no new failure.*added or upgraded\s+\* `dates`\n\n/s);
+    expect((await job.pull()).body).toMatch(/Tests: no new failure.*added or upgraded\s+\* `dates \^2\.0\.0`\n\n/s);
   });
 
   test('takes only a name in the registry, and no more than 30 tries', async () => {

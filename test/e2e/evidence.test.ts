@@ -86,7 +86,7 @@ describe.skipIf(!hasSandbox)("the service's own tests", () => {
     world.script = finishing({ developer: steps(writing('cart.js', cart(6))) });
     await world.rig.deliver(await job.repo.label(await job.repo.createIssue({ title: 'Fix it too' }), 'squad/auto'));
     expect(world.testRuns()).toEqual(['cart.js', '', 'cart.js']);
-    expect((await job.pull()).body).toContain('No test fails without the change.');
+    expect((await job.pull()).body).toContain('No test was seen to fail without the change.');
   });
 
   test('send no developer after a test that passes on a second run', async () => {

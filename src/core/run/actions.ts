@@ -103,7 +103,8 @@ export interface Actions extends LearnActions, BacklogActions {
   preflight: { input: Pick<Order, 'stage' | 'duty' | 'member' | 'escalated'>; result: Round };
   /** A sub-squad's diff holds its own files, unless it is to be `whole`. */
   diff: { input: { whole?: true }; result: Diff };
-  evidence: { input: { edits: Edits }; result: Evidence };
+  /** `policy` is the hash of the sandbox's policy at the time. */
+  evidence: { input: { edits: Edits; policy: Hash }; result: Evidence };
   deliver: { input: { summary: string }; result: Delivery };
   checks: { input: { commit: string }; result: ChecksResult };
   /** Rewrites the pull request's description. */

@@ -69,7 +69,7 @@ export function verdictLines({ verdict, change, commands, gaps, newlyFailing, fi
   if (verdict === 'failed') {
     return [`Tests: ${counted(newlyFailing.count, 'new failure')}. ${ran}`, ...untested('Not tested:', gaps)];
   }
-  const unproven = base && change?.passed && !fixed.count ? ' No test fails without the change.' : '';
+  const unproven = base && change?.passed && !fixed.count ? ' No test was seen to fail without the change.' : '';
   return [`Tests: no new failure. ${ran}${unproven}`];
 }
 

@@ -147,7 +147,7 @@ export const actions = mirror<Actions>()(
     }),
     preflight: object({ input: order.pick({ stage: true, duty: true, member: true, escalated: true }), result: round }),
     diff: object({ input: object({ whole: is(true).optional() }), result: diff }),
-    evidence: object({ input: object({ edits }), result: evidence }),
+    evidence: object({ input: object({ edits, policy: text }), result: evidence }),
     deliver: object({ input: object({ summary: text }), result: delivery }),
     checks: object({
       input: object({ commit: text }),

@@ -146,6 +146,16 @@ describe('the stage', () => {
     expect([run.gate.kind, run.actions('deliver').length]).toEqual(['risk', 1]);
   });
 
+  test('tests that could not run are tried again before the commit, once an answer has brought a changed policy', () => {
+    const untested = { verdict: 'not-tested', gaps: ['No test command was found.'], change: undefined };
+    const atLastStep = () => testing([untested, {}]).request('implement the date fix').approveUntil('step:review');
+    expect(atLastStep().approve().ending.lines).toContain('Tests: not tested. No test command was found.');
+    const run = atLastStep();
+    run.world.policy = { ...run.world.policy, sandbox: { ...run.world.policy.sandbox, test: 'make check' } };
+    expect(run.approve().crash().ending.lines).toContainEqual(expect.stringMatching(/^Tests: no new failure/));
+    expect([run.actions('evidence').length, run.orders('review').length]).toEqual([2, 1]);
+  });
+
   test('nothing is run where no project file changed', () => {
     const run = testing([{}], { says: { build: { writes: [] } } }).request(AUTOPILOT);
     expect(run.actions('evidence')).toEqual([]);

@@ -1,4 +1,6 @@
 import { editsFor, partsOf } from '../../federation/parts';
+import { type Hash, sha256 } from '../../hash';
+import type { Survey } from '../actions';
 import { projectEdits } from '../artifacts';
 import type { Change } from '../change';
 import { actionsOf } from '../deliveries';
@@ -22,12 +24,26 @@ export function isTested({ turn, survey }: Flow, { diff, evidence }: Work): bool
   return diff.whole && evidence?.files === fingerprintOf(diff.edits);
 }
 
+/** Whether tests that could not run deserve another try, as a person has changed the sandbox's policy since. */
+export function hasNewChance({ run, survey }: Flow, { evidence }: Work): boolean {
+  if (evidence?.verdict !== 'not-tested') return false;
+  const last = actionsOf(run, 'evidence').findLast(({ result }) => result === evidence);
+  return last?.input.policy !== policyHash(survey);
+}
+
+function policyHash({ policy }: Survey): Hash {
+  return sha256(JSON.stringify(policy.sandbox));
+}
+
 /** Has the service run the tests on the files of a diff, unless it has just done so. */
 export function* currentEvidence(flow: Flow, name: string, work: Work): Progress<Evidence> {
   if (work.evidence && isTested(flow, work)) return work.evidence;
   // The files go with the action, since another sub-squad may change the run's while the tests take their time.
   const edits = flow.part && !work.diff.whole ? restingOn(flow.run, flow.part.name) : work.diff.edits;
-  const evidence = yield* flow.act('implement', `${name}-evidence`, 'evidence', { edits: projectEdits(edits) });
+  const evidence = yield* flow.act('implement', `${name}-evidence`, 'evidence', {
+    edits: projectEdits(edits),
+    policy: policyHash(flow.survey),
+  });
   flow.record(flow.key('implement', `${name}-evidence`), {
     kind: 'Test Evidence',
     fields: [

@@ -6,7 +6,7 @@ import type { Flow, Progress } from '../flow';
 import { riskGate } from './ask';
 import { changedSince, currentDiff } from './changes';
 import { attachmentOf, type Done, delegate } from './delegate';
-import { isTested, testsDetail } from './evidence';
+import { hasNewChance, isTested, testsDetail } from './evidence';
 import { type Build, fix, latestRecords, tested } from './implement';
 
 export const MAX_FIXES = 2;
@@ -45,6 +45,9 @@ export function* caughtUp(
   let build = given;
   for (let round = 1; ; round++) {
     const late = `${name}-late${round}`;
+    const retries =
+      flow.run.work[flow.key('implement', `${late}-tests1-evidence`)] || (whole && hasNewChance(flow, build));
+    if (retries) build = { ...build, evidence: undefined };
     // Sub-squads that pass their tests alone may fail together.
     const isReady = isCurrent(build) && isReviewed(build) && (!build.diff.whole || isTested(flow, build));
     if (isReady && !flow.run.work[flow.key('implement', `${late}-diff`)]) return build;
