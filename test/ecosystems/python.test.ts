@@ -1,9 +1,10 @@
 import { execFileSync } from 'node:child_process';
+import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { lacks } from '../support/programs';
 import { TOOLCHAINS } from '../support/toolchains';
-import { tarball } from './registry';
+import { filesUnder, tarball, under } from './registry';
 import { fixed, SOURCE, useEcosystem } from './rig';
 
 const { registry, locked, fix, open } = await useEcosystem();
@@ -26,10 +27,18 @@ describe.skipIf(lacks('bwrap', join(TOOLCHAINS, 'bin/pytest'), 'uv', 'poetry'))(
       '-c',
       'import site; print(site.getsitepackages()[0], end="")',
     ]).toString();
-    const tools = ['pytest', 'pluggy', 'iniconfig', 'packaging', 'pygments', 'flit_core', 'setuptools'];
+    const tools = ['pytest', 'pluggy', 'iniconfig', 'packaging', 'pygments', 'flit_core'];
     // A lockfile also covers other systems and older versions of Python.
     for (const name of [...tools, 'colorama', 'tomli', 'exceptiongroup', 'typing_extensions'])
       registry.repack(packages, name);
+    // conda-forge's setuptools keeps no list of its files.
+    const info = readdirSync(packages).find((entry) => entry.startsWith('setuptools-'));
+    const version = info.split('-')[1];
+    const folders = ['setuptools', '_distutils_hack'].map((name) => under(name, filesUnder(join(packages, name))));
+    registry.wheel('setuptools', version, {
+      ...Object.fromEntries(folders.flatMap(Object.entries).filter(([path]) => !/\.pyc$|\/tests\//.test(path))),
+      [`setuptools-${version}.dist-info/entry_points.txt`]: readFileSync(join(packages, info, 'entry_points.txt')),
+    });
     registry.wheel('tax', '1.0', { 'tax.py': 'RATE = 2\n' });
     registry.wheel('discount', '1.0', { 'discount.py': 'RATE = 1\n' });
     registry.wheel('discount', '2.0', { 'discount.py': 'RATE = 3\n' });

@@ -25,7 +25,7 @@ export function filesUnder(folder: string): Texts {
   return Object.fromEntries(paths.map((path) => [relative(folder, path), readFileSync(path)]));
 }
 
-const under = (folder: string, files: Texts) =>
+export const under = (folder: string, files: Texts) =>
   Object.fromEntries(Object.entries(files).map(([path, content]) => [`${folder}/${path}`, content]));
 const hash = (kind: string, bytes: Uint8Array, form: 'hex' | 'base64' = 'hex') =>
   createHash(kind).update(bytes).digest(form);

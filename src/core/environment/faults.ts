@@ -158,7 +158,7 @@ export function explainFault({ stage, project, output, refusedHosts = [] }: Faul
 
 function shortLine(line: string): string {
   return cutEnd(
-    line.replace(/^(npm (error|ERR!)|\[ERROR\]|error:?|ERROR:|[×╰─▶➤>\s])+/u, '').replace(/\s+/g, ' '),
+    line.replace(/^(npm (error|ERR!)|\[ERROR\]|error:?|[×╰─▶➤>\s])+/iu, '').replace(/\s+/g, ' '),
     160,
   ).replace(/\.$/, '');
 }

@@ -10,6 +10,7 @@ import type { FetchFile, SourceFiles } from './environment';
 
 /** Past this a file is no manifest that a person wrote. Lockfiles are only searched, so they have no limit. */
 const MAX_PARSED_CHARACTERS = 2_000_000;
+const MAX_NESTING = 200;
 
 /** Folders whose manifests are not the repository's own projects. */
 const ASIDE = new RegExp(
@@ -145,11 +146,26 @@ export class Manifests {
   private async parsed<T>(path: string, parse: (text: string) => T): Promise<T | undefined> {
     const text = await this.text(path);
     try {
-      return text.length > MAX_PARSED_CHARACTERS ? undefined : parse(text);
+      return text.length > MAX_PARSED_CHARACTERS || isTooDeep(text) ? undefined : parse(text);
     } catch {
       return undefined;
     }
   }
+}
+
+/** A parser that runs out of stack can end the whole process, where that happens as an expression is compiled. */
+function isTooDeep(text: string): boolean {
+  return nestsPastLimit(text, /([[{])|[\]}]/g) || /^[ \t?:-]{400}/m.test(text);
+}
+
+/** In `marks`, the first group opens a level, and any other match closes one. */
+function nestsPastLimit(text: string, marks: RegExp): boolean {
+  let level = 0;
+  for (const [, opens] of text.matchAll(marks)) {
+    level = opens ? level + 1 : Math.max(0, level - 1);
+    if (level > MAX_NESTING) return true;
+  }
+  return false;
 }
 
 export function withoutPasswords(text: string): string {
@@ -218,6 +234,9 @@ export function keysAt(data: unknown, ...keys: string[]): string[] {
 }
 
 export function rootElement(text: string): XmlElement | undefined {
+  // What a test printed is in a report too, and may well hold tags that never close.
+  const markup = text.replace(/<!\[CDATA\[.*?(?:\]\]>|$)|<!--.*?(?:-->|$)/gs, '');
+  if (nestsPastLimit(markup, /(<\w)|<\/|\/>/g)) return undefined;
   const document = parseDocument(text, { xmlMode: true, withStartIndices: true, withEndIndices: true });
   return DomUtils.getElementsByTagName(() => true, document.children, false)[0];
 }

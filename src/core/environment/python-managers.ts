@@ -58,6 +58,20 @@ export const PIP_INSTALL = '$store/venv/bin/pip install --quiet';
 /** Lets Python find a project that is not a package, or that does not build. */
 export const ON_PYTHON_PATH = `echo "$PWD/src" >"$(echo $store/venv/lib/python*/site-packages)/checkout.pth"`;
 
+/**
+ * To lock a package whose version is in its source, uv would build it. The lockfile does not record such a version,
+ * so any will do while the command runs.
+ */
+export function withAnyVersion(command: string): string {
+  const each = (edit: string): string => `find . -name pyproject.toml -exec sed -i -E '${edit}' {} +`;
+  return lines(
+    each(String.raw`/^dynamic *=.*"version"/ { /dependencies/! s/^/version = "0+any"\nnot-/ }`),
+    command,
+    each('/^version = "0[+]any"/d; s/^not-dynamic/dynamic/'),
+    `[ ! -f uv.lock ] || sed -i '/^version = "0+any"/d' uv.lock`,
+  );
+}
+
 export interface UvChoices {
   /** The extras and groups to install. */
   flags: string[];
@@ -82,7 +96,7 @@ export function uvFetch(choices: UvChoices): string {
   return lines(
     'export UV_PYTHON=$(command -v python3)',
     // A check of the lockfile may need the source, and always fails under another index than its own.
-    !locked && exported,
+    !locked && withAnyVersion(exported),
     locked && `if ${lockedOnPublicIndex ? 'mirrored' : 'false'} || ! ${exported} --locked 2>/tmp/check.log; then`,
     locked && `if grep -s 'needs to be updated' /tmp/check.log; then exit 1; fi\n${exported} --frozen\nfi`,
     `grep -E '^(-e |\\.)' /tmp/all.txt >$store/own.txt || true`,

@@ -209,7 +209,7 @@ function usualFiles(repo: Manifests, folder: string): string[] {
       .filter((part) => !/^(requirements?|reqs?)$/i.test(part));
   const all = repo
     .named(/\.txt$/, folder)
-    .filter((path) => /^([^/]*\/)?[^/]*$/.test(relative(folder, path)) && /requirements/i.test(relative(folder, path)));
+    .filter((path) => /^(requirements\/[^/]*|(tests?\/)?[^/]*requirements[^/]*)$/i.test(relative(folder, path)));
   const called = (pattern: RegExp): string[] => all.filter((path) => pattern.test(unique(parts(path)).join('-')));
   const forTests = called(FOR_TESTS);
   return [...called(/^(|base|common|main)$/), ...(forTests.length > 0 ? forTests : called(FOR_WORK))];

@@ -94,9 +94,7 @@ async function findProject(
   );
   // A pyproject.toml above several projects may only hold the settings of a linter.
   const declaresNothing =
-    parts.manager === 'pip' &&
-    parts.members.length === 0 &&
-    repo.named(/requirements.*\.txt$/, folder).every((path) => others.some((each) => isWithin(path, each)));
+    parts.manager === 'pip' && parts.members.length === 0 && !parts.files.some(({ path }) => repo.has(path));
   if (!hasOwnTests && declaresNothing) return undefined;
   if (parts.manager === 'pip') {
     for (const path of repo.within(folder, ['Pipfile', 'pdm.lock', 'environment.yml']))
