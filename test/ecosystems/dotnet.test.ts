@@ -27,8 +27,10 @@ public class Adapter : ITestDiscoverer, ITestExecutor {
   }
 }
 `;
-const AS_ADAPTER = `<PropertyGroup><IsTestProject>true</IsTestProject><AssemblyName>Tiny.TestAdapter</AssemblyName></PropertyGroup>
-<ItemGroup><Reference Include="$(MSBuildToolsPath)/Microsoft.VisualStudio.TestPlatform.ObjectModel.dll" /></ItemGroup>`;
+const HOST = ['testhost', 'Newtonsoft.Json', 'Microsoft.TestPlatform.*', 'Microsoft.VisualStudio.TestPlatform.*'];
+const AS_ADAPTER = `<PropertyGroup><IsTestProject>true</IsTestProject><AssemblyName>Tiny.TestAdapter</AssemblyName>
+<GenerateRuntimeConfigurationFiles>true</GenerateRuntimeConfigurationFiles></PropertyGroup>
+<ItemGroup><Reference Include="${HOST.map((name) => `$(MSBuildToolsPath)/${name}.dll`).join(';')}" Exclude="$(MSBuildToolsPath)/*.Build.dll" /></ItemGroup>`;
 
 const project = (items: string) =>
   `<Project Sdk="Microsoft.NET.Sdk">\n  <ItemGroup>\n    ${items}\n  </ItemGroup>\n</Project>\n`;

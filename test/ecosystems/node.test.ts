@@ -81,7 +81,7 @@ describe.skipIf(lacks('bwrap', MANAGERS))('a Node repository', () => {
     [
       'Yarn Berry',
       () => workspace(members, 'workspace:*'),
-      `touch yarn.lock; YARN_ENABLE_TELEMETRY=0 YARN_NPM_REGISTRY_SERVER=${registry.url}/npm YARN_UNSAFE_HTTP_WHITELIST=127.0.0.1 node ${MANAGERS}/@yarnpkg/cli-dist/bin/yarn.js install --no-immutable`,
+      `touch yarn.lock; YARN_ENABLE_TELEMETRY=0 YARN_NPM_REGISTRY_SERVER=${registry.url}/npm node ${MANAGERS}/@yarnpkg/cli-dist/bin/yarn.js install --no-immutable`,
       'yarn.lock',
     ],
   ])('that is a workspace of %s is tested, and a member gains a dependency', async (_, files, command, lockfile) => {

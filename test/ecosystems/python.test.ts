@@ -109,6 +109,12 @@ describe.skipIf(lacks('bwrap', join(TOOLCHAINS, 'bin/pytest'), 'uv', 'poetry'))(
     expect(await shop.test(USES_DISCOUNT)).toEqual({ 'tests.test_shop > test_discount': 'passed' });
   });
 
+  test("with Poetry and no source of its own is fetched from the operator's mirror", async () => {
+    const pyproject = project('shop', ['tax'], '[tool.poetry.group.dev.dependencies]\npytest = "*"\n');
+    const shop = await open({ ...CODE, 'pyproject.toml': pyproject });
+    expect(await shop.test()).toEqual({ 'tests.test_shop > test_adds_tax': 'passed' });
+  });
+
   test('with pip tests its own code and not the published copy, and a pin is upgraded', async () => {
     const shop = await open({
       ...CODE,

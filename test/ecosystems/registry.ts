@@ -1,10 +1,12 @@
 import { createHash } from 'node:crypto';
 import { existsSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
+import { createServer as createSecureServer } from 'node:https';
 import { dirname, join, relative } from 'node:path';
 import { zipSync } from 'fflate';
 import { create } from 'tar';
 import { afterAll } from 'vitest';
+import { newAuthority } from '../../src/adapters/sandbox/authority';
 import { listenOnLoopback } from '../../src/host/loopback';
 import { tempFolder } from '../support/git';
 
@@ -40,11 +42,17 @@ export function tarball(top: string, files: Texts) {
   return readFileSync(join(cwd, 'packed'));
 }
 
-/** A registry on loopback for all six ecosystems, each in the layout that its public one has. */
-export async function startRegistry(closing = afterAll) {
+const HOST = 'mirror.test';
+
+/**
+ * A company's mirror for all six ecosystems, each in the layout that its public registry has. It has a private CA, and
+ * is reached through a proxy on loopback that lets nothing else through.
+ */
+export async function startRegistry() {
+  const authority = await newAuthority();
   const served = new Map<string, string | Uint8Array>();
   const requests: string[] = [];
-  const server = createServer((request, response) => {
+  const server = createSecureServer(await authority.issue(HOST), (request, response) => {
     const path = decodeURIComponent(new URL(request.url, 'http://registry').pathname);
     requests.push(path);
     // Debian keeps the Java libraries that it packages as a Maven repository.
@@ -62,8 +70,14 @@ export async function startRegistry(closing = afterAll) {
     });
     response.end(body);
   });
-  const url = await listenOnLoopback(server);
-  closing(() => void server.close().closeAllConnections());
+  const proxy = createServer((_, response) => response.writeHead(403).end()).on('connect', (request, socket) => {
+    socket.on('error', () => undefined).unref();
+    if (request.url !== `${HOST}:443`) return void socket.end('HTTP/1.1 403 Forbidden\r\n\r\n');
+    socket.write('HTTP/1.1 200 OK\r\n\r\n');
+    server.emit('connection', socket);
+  });
+  const [url, proxyUrl] = [`https://${HOST}`, await listenOnLoopback(proxy)];
+  afterAll(() => void proxy.close());
   const lists = new Map();
   const listed = (key: string, entry) => {
     lists.set(key, [...(lists.get(key) ?? []), entry]);
@@ -87,11 +101,18 @@ export async function startRegistry(closing = afterAll) {
     /** The settings of an operator whose mirror this is. Nothing is left to a public registry. */
     settings() {
       const HOME = folderWith({
+        'ca.pem': authority.certificate,
         '.cargo/config.toml': `[source.crates-io]\nreplace-with = "ours"\n\n[source.ours]\nregistry = "sparse+${url}/cargo/"\n`,
         '.m2/settings.xml': `<settings>\n  <mirrors>\n    <!-- <mirror><mirrorOf>*</mirrorOf><url>http://127.0.0.1:1/old</url></mirror> -->\n    <mirror>\n      <id>ours</id>\n      <url>${url}/maven</url>\n      <mirrorOf>*</mirrorOf>\n    </mirror>\n  </mirrors>\n</settings>\n`,
         '.nuget/NuGet/NuGet.Config': `<configuration><packageSources><clear /><add key="ours" value="${url}/nuget/index.json" /></packageSources></configuration>`,
       });
+      const trust = ['SSL_CERT_FILE', 'NODE_EXTRA_CA_CERTS', 'REQUESTS_CA_BUNDLE', 'CARGO_HTTP_CAINFO'];
+      const proxies = ['HTTPS_PROXY', 'https_proxy', 'YARN_HTTPS_PROXY'];
       return {
+        ...Object.fromEntries(trust.map((name) => [name, join(HOME, 'ca.pem')])),
+        ...Object.fromEntries(proxies.map((name) => [name, proxyUrl])),
+        NO_PROXY: '127.0.0.1',
+        no_proxy: '127.0.0.1',
         HOME,
         CARGO_HOME: join(HOME, '.cargo'),
         MVNW_REPOURL: '',

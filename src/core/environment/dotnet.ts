@@ -7,7 +7,7 @@ import { inEach, lines, saveFilled, script, word } from './shell';
 const NUGET = 'https://api.nuget.org/v3/index.json';
 const REGISTRY: Registry = {
   variable: 'SQUAD_NUGET_SOURCE',
-  ask: `DOTNET_NOLOGO=1 DOTNET_CLI_TELEMETRY_OPTOUT=1 DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1 dotnet nuget list source --format short | sed -n 's/^E[A-Z]* http/http/p'`,
+  ask: `printenv SQUAD_NUGET_SOURCE || DOTNET_NOLOGO=1 DOTNET_CLI_TELEMETRY_OPTOUT=1 DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1 dotnet nuget list source --format short | sed -n 's/^E[A-Z]* http/http/p'`,
   fallback: NUGET,
   downloads: ['https://api.nuget.org', 'https://globalcdn.nuget.org'],
 };
@@ -111,7 +111,7 @@ async function testProjects(repo: Manifests, projectFiles: string[]): Promise<st
 
 function withoutCredentials(settings: string): string {
   return settings.replace(
-    /<(packageSourceCredentials|apikeys|clientCertificates|config)\b[^>]*(?<!\/)>.*?<\/\1\s*>/gis,
+    /<(packageSourceCredentials|apikeys|clientCertificates|config)\b[^>]*(?<!\/)>.*?(<\/\1\s*>|$)/gis,
     '',
   );
 }

@@ -2,6 +2,7 @@ import { cutEnd } from '../text/cut';
 import { MANAGER_NAMES } from './describe';
 import type { Project } from './environment';
 import { withoutPasswords } from './manifests';
+import { plainLines } from './test-output';
 
 export interface Fault {
   stage: 'program' | 'fetch' | 'install' | 'test';
@@ -29,7 +30,7 @@ const NO_NETWORK =
   'ENOTFOUND|EAI_AGAIN|ENETUNREACH|ECONNREFUSED|could not resolve host|failure in name resolution|network is unreachable|UnknownHost';
 
 /** The first whose sign is in the output is the cause, so the particular ones come first. */
-const CAUSES: Cause[] = [
+const IN_THE_REPOSITORY: Cause[] = [
   [
     /./,
     any(
@@ -44,7 +45,7 @@ const CAUSES: Cause[] = [
   [
     /fetch|install/,
     any(
-      'git(\\+\\w+)?(:|\\b.*)(ls-remote|clone|fetch)\\b|codeload\\.|git dep preparation|Git operation failed',
+      '\\bgit(\\+\\w+)?(:|\\b.*)(ls-remote|clone|fetch)\\b|codeload\\.|git dep preparation|Git operation failed',
       'Failed to clone|Updating git repository|failed to fetch into|git\\+(ssh|https)://',
     ),
     ({ host }) =>
@@ -77,6 +78,10 @@ const CAUSES: Cause[] = [
     ),
     ({ tool, line }) => `${tool} cannot read a manifest (${line}). Correct it and commit it.`,
   ],
+];
+
+/** A host that was refused shows as one of these too, and then says more than they do. */
+const ON_THE_WAY: Cause[] = [
   [
     /install/,
     any(NO_NETWORK),
@@ -104,7 +109,7 @@ const CAUSES: Cause[] = [
   [
     /fetch/,
     any(
-      'code E404|ETARGET|FETCH_404|NO_MATCHING_VERSION|: Not found|Couldn.t find (any versions|package)|No candidates found|404 \\(?Not Found',
+      'notarget No matching|FETCH_404|NO_MATCHING_VERSION|: Not found|Couldn.t find (any versions|package)|No candidates found|404 \\(?Not Found',
       'No matching distribution|not found in the package registry|there is no version of|Could not find a (matching )?version',
       'no matching package|could not be found in registry|failed to select a version|Could not find artifact|Could not find \\S+:\\S+|NU110[123]',
     ),
@@ -133,22 +138,17 @@ const NEXT_STEPS = {
 export function explainFault({ stage, project, output, refusedHosts = [] }: Fault): string {
   const tool = project ? MANAGER_NAMES[project.manager] : 'The command';
   if (stage === 'program') return `${shortLine(output)} is not installed. ${OTHER_IMAGE}`;
-  const lines = output
-    .slice(-200_000)
-    // biome-ignore lint/suspicious/noControlCharactersInRegex: colours start with the escape character.
-    .replace(/\u001b\[[\d;]*[A-Za-z]/g, '')
-    .split(/[\r\n]+/)
+  const lines = plainLines(output.slice(-200_000))
     .map((line) => withoutPasswords(line.slice(0, 600)).trim())
     .filter((line) => line && !/^npm warn|^warning |^WARN /.test(line));
-  for (const [index, [stages, sign, explain]] of CAUSES.entries()) {
-    // A refusal looks like a failure of the registry, but a git source or a bad lockfile says more.
-    if (index === 5 && refusedHosts.length > 0) {
-      return `${tool} needs ${cutEnd(refusedHosts.join(', '), 200)}, which is not an allowed host. Add it to sandbox.hosts or sandbox.feeds in the tenant's policy.`;
-    }
+  for (const [stages, sign, explain] of [...IN_THE_REPOSITORY, ...(refusedHosts.length > 0 ? [] : ON_THE_WAY)]) {
     const line = stages.test(stage) ? lines.find((each) => sign.test(each)) : undefined;
     if (line === undefined) continue;
     const host = hostIn(line) || hostIn(lines.join('\n'));
     return explain({ tool, lockfile: project?.lockfile ?? 'The lockfile', line: shortLine(line), host });
+  }
+  if (refusedHosts.length > 0) {
+    return `${tool} needs ${cutEnd(refusedHosts.join(', '), 200)}, which is not an allowed host. Add it to sandbox.hosts or sandbox.feeds in the tenant's policy.`;
   }
   const telling = lines.filter((line) => !/complete log|^npm (error|ERR!) (code|path|errno|command|A )/.test(line));
   const last = telling.find((line) => /^\W*(npm )?(error|fatal)\b|\bError: /i.test(line)) ?? telling.at(-1);

@@ -4,7 +4,7 @@ import { asTheyAre, folderOf, isAside, join, type Manifests, relative, unique } 
 import { projectsAt, type Recipe, versionIn } from './recipe';
 import { inEach, lines, script, word } from './shell';
 
-const FIRST_PROXY = `go env GOPROXY | tr ',|' '\\n\\n' | grep -m1 '^http'`;
+const FIRST_PROXY = `{ printenv GOPROXY || go env GOPROXY; } | tr ',|' '\\n\\n' | grep -m1 '^http'`;
 
 const REGISTRIES: Registry[] = [
   {
@@ -17,7 +17,7 @@ const REGISTRIES: Registry[] = [
   {
     // An operator who has turned the checksum database off gets the proxy's address here too.
     variable: 'SQUAD_GO_CHECKSUMS',
-    ask: `[ "$(go env GOSUMDB)" = off ] && ${FIRST_PROXY}`,
+    ask: `[ "$(printenv GOSUMDB || go env GOSUMDB)" = off ] && ${FIRST_PROXY}`,
     fallback: 'https://sum.golang.org',
     downloads: [],
   },

@@ -7,7 +7,12 @@ export type NodeManager = 'npm' | 'pnpm' | 'yarn' | 'berry';
 
 export const NPM_REGISTRY: Registry = {
   variable: 'SQUAD_NPM_REGISTRY',
-  ask: 'npm config get registry',
+  // npm does not print an address that holds a password.
+  ask: String.raw`{
+    printf '%s\n' "$npm_config_registry" "$NPM_CONFIG_REGISTRY"
+    npm config get registry
+    sed -n 's/^registry *= *//p' ~/.npmrc
+  } 2>/dev/null | grep -m1 '^http'`,
   downloads: [],
 };
 

@@ -1,7 +1,7 @@
 import { BadInput } from '../errors';
 import type { FetchFile, Project } from './environment';
 import { at, entriesAt, join, keysAt, type Manifests, relative, textsAt } from './manifests';
-import { ONLINE, PIP_VENV, PIP_WHEEL, withAnyVersion, withStore, withTool } from './python-managers';
+import { ONLINE, PIP_VENV, PIP_WHEEL, UV_INDEX, withAnyVersion, withStore, withTool } from './python-managers';
 import { gatherRequirements, isForDevelopment, nameOf } from './python-requirements';
 import { type AddPlan, appended, fillInNewest, NEWEST, spliced, type Wanted } from './recipe';
 import { lines, script, word, words } from './shell';
@@ -49,8 +49,9 @@ export async function addToPython(repo: Manifests, project: Project, wanted: Wan
     project.manager === 'uv'
       ? lines(
           withTool('uv'),
+          UV_INDEX,
           // With the lockfile's own index, so that its other entries stay as they are.
-          `if grep -qs 'registry = "https://pypi.org/' uv.lock; then unset UV_DEFAULT_INDEX; fi`,
+          `if grep -qs 'registry = "https://pypi.org/' uv.lock; then rm ~/.config/uv/uv.toml; fi`,
           withAnyVersion(
             `uv add --directory ${member} --python "$(command -v python3)" --no-sync ${words([...flags, `--upgrade-package=${nameOf(name)}`])} -- ${word(name + (version ? constraintOf(version) : ''))}`,
           ),

@@ -1,5 +1,5 @@
 import type { Registry } from './environment';
-import { lines, OURS, word, words } from './shell';
+import { lines, OURS, saveFilled, word, words } from './shell';
 
 const PYPI = 'https://pypi.org/simple';
 const PYPI_FILES = 'https://files.pythonhosted.org';
@@ -28,7 +28,7 @@ export function withStore(folder: string): string {
 export const PIP_VENV = '[ -x $store/venv/bin/pip ] || python3 -m venv $store/venv';
 
 export const ONLINE = lines(
-  'export PIP_INDEX_URL="$SQUAD_PYTHON_INDEX" UV_DEFAULT_INDEX="$SQUAD_PYTHON_INDEX" UV_PYTHON_DOWNLOADS=never',
+  'export PIP_INDEX_URL="$SQUAD_PYTHON_INDEX" UV_PYTHON_DOWNLOADS=never',
   'export PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_RETRIES=2 PIP_PROGRESS_BAR=off POETRY_KEYRING_ENABLED=false POETRY_NO_INTERACTION=1',
   `if [[ $SQUAD_PYTHON_INDEX =~ ^http://([^/]+) ]]; then export PIP_TRUSTED_HOST=\${BASH_REMATCH[1]}; fi`,
   'if [ -n "$SSL_CERT_FILE" ]; then export PIP_CERT="$SSL_CERT_FILE" REQUESTS_CA_BUNDLE="$SSL_CERT_FILE"; fi',
@@ -72,6 +72,9 @@ export function withAnyVersion(command: string): string {
   );
 }
 
+/** An index in a variable would outrank the project's own, and `uv add` would write it into the manifest. */
+export const UV_INDEX = saveFilled('~/.config/uv/uv.toml', '[[index]]\nurl = "$SQUAD_PYTHON_INDEX"\ndefault = true');
+
 export interface UvChoices {
   /** The extras and groups to install. */
   flags: string[];
@@ -94,6 +97,7 @@ export function uvFetch(choices: UvChoices): string {
   const { flags, locked, lockedOnPublicIndex, builds } = choices;
   const exported = `uv export --all-packages ${words(flags)} --no-header -o /tmp/all.txt >/dev/null`;
   return lines(
+    UV_INDEX,
     'export UV_PYTHON=$(command -v python3)',
     // A check of the lockfile may need the source, and always fails under another index than its own.
     !locked && withAnyVersion(exported),
@@ -103,14 +107,12 @@ export function uvFetch(choices: UvChoices): string {
     `grep -vE '^(-e |\\.)' /tmp/all.txt >$store/packages.txt || true`,
     `uv pip install --target "$(mktemp -d)" --no-deps${uvIndexes(choices)} -r $store/packages.txt`,
     ...builds.map((list) => `uv pip install --target "$(mktemp -d)"${uvIndexes(choices)} -- ${words(list)}`),
-    'echo "$SQUAD_PYTHON_INDEX" >$store/index',
   );
 }
 
 export function uvInstall(choices: UvChoices): string {
   const install = `uv pip install --python $store/venv --no-deps${uvIndexes(choices)}`;
   return lines(
-    'export UV_DEFAULT_INDEX=$(cat $store/index)',
     // The environment's own python3 comes first on PATH once it exists.
     '[ -x $store/venv/bin/python ] || env -u UV_PYTHON uv venv --no-project --python "$(command -v python3)" $store/venv',
     `${install} -r $store/packages.txt`,

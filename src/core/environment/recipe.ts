@@ -39,8 +39,10 @@ export async function projectsAt(
 ): Promise<Project[]> {
   const projects: Project[] = [];
   const taken = new Set<string>();
+  let tried = 0;
   for (const folder of folders) {
-    if (taken.has(folder) || projects.length > MAX_PROJECTS) continue;
+    if (taken.has(folder)) continue;
+    if (projects.length > MAX_PROJECTS || ++tried > MAX_TRIED) break;
     const project = await make(folder, projects);
     if (!project) continue;
     projects.push(project);
@@ -51,6 +53,7 @@ export async function projectsAt(
 
 /** Each project costs a fetch and an install before the first command. */
 export const MAX_PROJECTS = 12;
+const MAX_TRIED = 100;
 
 /** The first number with up to one dot in a text: `20` of `>=20`, `3.12` of `3.12.1`. */
 export function versionIn(text: string): string | undefined {

@@ -22,7 +22,7 @@ const CRATES = 'https://index.crates.io';
 const REGISTRY: Registry = {
   variable: 'SQUAD_CARGO_INDEX',
   // Cargo's own command for reading its settings is not stable yet.
-  ask: String.raw`[ -n "$CARGO_HOME" ] || CARGO_HOME=~/.cargo; cat "$CARGO_HOME"/config{.toml,} 2>/dev/null | awk -F'["\047]' '
+  ask: String.raw`printenv SQUAD_CARGO_INDEX; [ -n "$CARGO_HOME" ] || CARGO_HOME=~/.cargo; cat "$CARGO_HOME"/config{.toml,} 2>/dev/null | awk -F'["\047]' '
     /^\[/ { table = $0; gsub(/[]["\047 \r]/, "", table) }
     table == "source.crates-io" && /^ *replace-with/ { mirror = $2 }
     /^ *(registry|index) *=/ { address[table] = $2 }

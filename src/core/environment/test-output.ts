@@ -2,6 +2,11 @@ import type { TestResult } from './environment';
 
 // Readers for runners that write no report, from the lines that they print.
 
+export function plainLines(text: string): string[] {
+  // biome-ignore lint/suspicious/noControlCharactersInRegex: colours start with the escape character.
+  return text.replace(/\u001b\[[\d;]*[A-Za-z]/g, '').split(/\r?\n/);
+}
+
 interface TapPoint extends TestResult {
   /** The tests that it holds. */
   parts: TestResult[];

@@ -1,7 +1,7 @@
 import { groupBy } from '../group-by';
 import type { TestResult } from './environment';
 import { at, descendants, elementsAt, rootElement, textAt, type XmlElement } from './manifests';
-import { readCargo, readTap, readUnittest, readUvu } from './test-output';
+import { plainLines, readCargo, readTap, readUnittest, readUvu } from './test-output';
 
 export interface ReportFile {
   path: string;
@@ -32,11 +32,6 @@ function readReport({ path, text }: ReportFile): TestResult[] {
   const [folder, ...printed] = plainLines(text);
   const results = path.endsWith('.tap') ? readTap(printed) : readUvu(printed);
   return folder ? results.map((result) => ({ ...result, name: `${folder} > ${result.name}` })) : results;
-}
-
-function plainLines(text: string): string[] {
-  // biome-ignore lint/suspicious/noControlCharactersInRegex: colours start with the escape character.
-  return text.replace(/\u001b\[[\d;]*[A-Za-z]/g, '').split(/\r?\n/);
 }
 
 function numberRepeats(results: TestResult[]): TestResult[] {

@@ -29,7 +29,9 @@ export async function readJobs(repo: Manifests): Promise<string[][]> {
     .filter((path) => OTHER_CI.test(path))
     .slice(0, MAX_FILES)
     .map(async (path) => commandsIn(await repo.yaml(path), 0));
-  return Promise.all([...ours, ...others]);
+  const all = await Promise.all([...ours, ...others]);
+  // The recipes search these with expressions whose time grows as the square of a line's length.
+  return all.map((commands) => commands.map((command) => command.replace(/^(.{500}).+/gm, '$1')));
 }
 
 /** Other CI systems nest their steps in many ways, and keep commands under a few keys. */
