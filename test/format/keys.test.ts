@@ -20,7 +20,19 @@ const local = { kind: 'git', path: '/srv/git/notes' };
 const job = { tenant: 'acme', id: 'r1' };
 
 test('partitions, blobs and runs keep their names', () => {
-  for (const name of ['tenant', 'runs', 'api', 'watched', 'chores', 'chat', 'usage', 'due']) {
+  for (const name of [
+    'tenant',
+    'runs',
+    'api',
+    'watched',
+    'chores',
+    'chat',
+    'usage',
+    'due',
+    'register',
+    'people',
+    'kept',
+  ]) {
     expect(partitions[name]('acme')).toBe(`acme|${name}`);
   }
   expect([partitions.job(job), partitions.repo('acme', hosted), partitions.repo('_local', local)]).toEqual([
@@ -33,6 +45,7 @@ test('partitions, blobs and runs keep their names', () => {
     'acme/transcripts/',
     'acme/transcripts/r1/n',
   ]);
+  expect(partitions.repo('acme', { ...hosted, account: 7, id: 42 })).toBe('acme|repo|cfe3d0be6b2a7a55');
   expect([runIdFor(hosted, 'seed'), runIdFor(local, 'seed')]).toEqual(['5a42786f6a7a', '0b0a3dda3cc3']);
   expect(threadIdentity('acme', hosted, { number: 7, kind: 'issue' })).toMatchObject({
     id: '41368d261ac7',
