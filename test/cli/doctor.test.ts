@@ -26,6 +26,11 @@ describe('on a deployment', () => {
     return JSON.parse(printed).findings.flatMap(({ level, text }) => (level === 'ok' ? [] : `${level}: ${text}`));
   }
 
+  test('looks for a renamed tenant under its present login', async () => {
+    Object.assign(rig.state, { added: ['former'], accounts: [{ tenant: 'former', login: 'Acme' }] });
+    expect(await troubles()).toEqual([]);
+  });
+
   test('finds nothing when nothing is amiss', async () => {
     expect(await troubles()).toEqual([]);
     expect(process.exitCode).toBeUndefined();

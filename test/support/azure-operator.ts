@@ -77,6 +77,8 @@ export async function startDeployment() {
     ledger: undefined as object | undefined,
     /** The accounts that were added to the deployment's store, or why it cannot be read. */
     added: [] as string[] | Error,
+    /** The account that each tenant is tied to. */
+    accounts: [] as { tenant: string; login: string }[],
     /** The manifest that a browser posted, and where to. */
     posted: undefined as { path: string; manifest } | undefined,
   };
@@ -140,6 +142,7 @@ export async function startDeployment() {
           if (state.added instanceof Error) throw state.added;
           return partition === ADDED_TENANTS ? state.added.map((key) => ({ key })) : [];
         },
+        get: async () => ({ value: JSON.stringify(state.accounts) }),
         async close() {},
       }) as never,
     close: () => new Promise((resolve) => server.close(resolve)),
