@@ -24,7 +24,7 @@ export function sayExactly(line: string, style: (text: string) => string = Strin
 function wrapped(line: string): string {
   const { isTTY, columns } = process.stdout;
   if (!isTTY || !columns || line.length <= columns) return line;
-  const [lead = ''] = /^(ok|warning|problem) {2,}|^ {0,9}([-*✓✗] )?/.exec(line) ?? [];
+  const [lead = ''] = /^(ok|warning|problem) {2,}|^ {0,9}([-*✓✗│] )?/.exec(line) ?? [];
   const rest = wrapAnsi(line.slice(lead.length), Math.max(20, columns - lead.length));
   return lead + rest.replaceAll('\n', `\n${' '.repeat(lead.length)}`);
 }

@@ -44,7 +44,7 @@ test('--quick says what was detected and what was not used, and runs nothing', a
     tempFolder(),
   );
   expect(exitCode).toBe(0);
-  expect(stdout).toMatch(/Found a Node project in web \(npm, no lockfile, asks for Node 22\)/);
+  expect(stdout).toMatch(/Found a Node project in web \(npm, asks for Node 22\)/);
   expect(stdout).toMatch(/Found a Go project in api/);
   expect(stdout).toMatch(/Read .github\/workflows\/copilot-setup-steps.yml, which has 1 command/);
   expect(linesOf(stdout, 'warning').join('\n')).toMatch(/not committed.*acme\/tools.*Nothing was run/s);
@@ -82,7 +82,7 @@ describe.skipIf(!hasSandbox)('with bubblewrap', () => {
     expect(stdout).toMatch(/The sandbox has node \d+\.\d+\.\d+, npm \d/);
     expect(stdout).toContain(`Dependencies come from ${registry.url}/npm/`);
     expect(stdout).toMatch(
-      /fetched and installed.*1 passed, 1 failed, 0 skipped.*Failing: .*rounds.*off by one.*fixture\.pem/s,
+      /fetched and installed.*1 passed, 1 failed, 0 skipped.*Failing: .*rounds.*off by one.*fixture\.pem.*will test its change/s,
     );
     expect(readdirSync(join(env.SQUAD_DATA_DIR, 'cache/sandbox'))).toEqual(['saved']);
   });

@@ -7,6 +7,7 @@ import { randomBytes } from 'node:crypto';
 import { setTimeout } from 'node:timers/promises';
 import { oneLine } from '../../agent/text';
 import { Transient } from '../../core/errors';
+import { sha256 } from '../../core/hash';
 import { BoxLost, type Files, ImageUnavailable, type Step, type StepResult, TOP, TRUST_VARIABLES } from './machine';
 import { refusedWith, type SandboxGroup } from './sandbox-group';
 
@@ -41,20 +42,21 @@ const LOOPBACK_UP = `ip link set lo up || perl -e "socket(S, 2, 2, 0) && ioctl(S
  * namespace, which a suspension may have ended. Every call begins with it, so none depends on an earlier one.
  */
 function prelude(id: string): string {
+  const mark = `${OWN}/${sha256(id)}`;
   return `set -e
 need() { for tool; do command -v $tool > /dev/null || { echo "it has no $tool" >&2; exit ${UNFIT}; }; done; }
 need ${BOX_TOOLS}
 image_path=$PATH
 PATH=/usr/sbin:/usr/bin:/sbin:/bin
 need ${ROOT_TOOLS}
-mkdir -p ${OWN}/steps; chmod 700 ${OWN}; cd ${OWN}
-exec 9> lock; flock 9
-if [ "$(cat id 2> /dev/null)" != ${decoded(id)} ]; then
+[ -f ${mark} ] || { mkdir -p ${OWN}/steps; chmod 700 ${OWN}; }
+cd ${OWN}; exec 9> lock; flock 9
+if [ ! -f ${mark} ]; then
   grep -q :${UID}: /etc/passwd || echo squad:x:${UID}:${UID}::${TOP}/home:/bin/bash >> /etc/passwd
   grep -q :${UID}: /etc/group || echo squad:x:${UID}: >> /etc/group
   mkdir -p ${TOP}; chown ${UID}:${UID} ${TOP}
   find /tmp /var/tmp /dev/shm -mindepth 1 -maxdepth 1 -uid ${UID} -exec rm -rf {} + 2> /dev/null || true
-  echo ${decoded(id)} > id
+  : > ${mark}
 fi
 if flock -n kept true; then
   rm -f keeper
@@ -62,8 +64,7 @@ if flock -n kept true; then
   for try in $(seq 200); do [ -s keeper ] || sleep 0.05; done
   [ -s keeper ] || { echo "it cannot make a network namespace: $(tail -c 200 keeper.log)" >&2; exit ${UNFIT}; }
 fi
-exec 9>&-
-find steps -mindepth 1 -maxdepth 1 -mmin +30 -exec rm -rf {} + 2> /dev/null || true`;
+exec 9>&-`;
 }
 
 /** A word of shell that stands for any text. */
@@ -144,7 +145,8 @@ export class Guest {
     const trust = TRUST_VARIABLES.map((name) => `${name}=${PROXY_AUTHORITY}`).join(' ');
     const folder = newFolder();
     await this.asRoot(
-      `mkdir -p ${folder}; exec 8> ${folder}/lock; flock 8
+      `find steps -mindepth 1 -maxdepth 1 -mmin +30 -exec rm -rf {} + 2> /dev/null || true
+mkdir -p ${folder}; exec 8> ${folder}/lock; flock 8
 [ ! -f ${folder}/status ] || exit 0
 ${onlineSince ? `echo ${onlineSince} > online` : ''}
 # When memory runs out, the kernel ends a command and not Azure's agent.

@@ -2,7 +2,7 @@ import pc from 'picocolors';
 import { messageOf } from '../../../core/errors';
 import { counted } from '../../../core/text/counted';
 import { plain } from '../../../core/text/plain';
-import { liveLine, say, sayJson, sayUnwrapped } from '../../output';
+import { liveLine, say, sayJson } from '../../output';
 
 const STYLES = { ok: pc.green, warning: pc.yellow, problem: pc.red };
 const LEVEL_WIDTH = 9;
@@ -50,8 +50,13 @@ export class Report {
       this.findings.push(finding);
       if (this.asJson) continue;
       say(level.padEnd(LEVEL_WIDTH) + finding.text, STYLES[level]);
-      if (finding.output) sayUnwrapped(finding.output.replace(/^/gm, `${' '.repeat(LEVEL_WIDTH)}│ `), pc.dim);
+      if (finding.output) say(finding.output.replace(/^/gm, `${' '.repeat(LEVEL_WIDTH)}│ `), pc.dim);
     }
+  }
+
+  /** For a reader: it adds nothing to the findings. */
+  note(text: string): void {
+    if (!this.asJson) say(' '.repeat(LEVEL_WIDTH) + text);
   }
 
   /** Shows that something slow is under way, and gives its result with the whole seconds that it took. */
@@ -59,7 +64,7 @@ export class Report {
     const began = Date.now();
     const seconds = (): number => Math.max(1, Math.round((Date.now() - began) / 1000));
     const line = this.asJson ? undefined : liveLine(() => `${doing} · ${seconds()} s`);
-    if (!this.asJson && !process.stdout.isTTY) say(`${' '.repeat(LEVEL_WIDTH)}${doing}…`);
+    if (!process.stdout.isTTY) this.note(`${doing}…`);
     return [await work().finally(line?.stop), seconds()];
   }
 

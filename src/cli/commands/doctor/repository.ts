@@ -116,11 +116,12 @@ function describe({ manager, folder, members, lockfile, version, ecosystem }: Pr
   const tool = MANAGER_NAMES[manager] === language ? [] : MANAGER_NAMES[manager];
   const details = [
     tool,
-    lockfile ? `locked by ${lockfile}` : 'no lockfile',
+    lockfile ? `locked by ${lockfile}` : [],
     members.length ? counted(members.length, 'member') : [],
     version ? `asks for ${language} ${version}` : [],
   ];
-  return `a ${language} project ${folder ? `in ${folder}` : 'at the root'} (${details.flat().join(', ')})`;
+  const more = details.flat().join(', ');
+  return `a ${language} project ${folder ? `in ${folder}` : 'at the root'}${more && ` (${more})`}`;
 }
 
 async function prove(report: Report, session: Session, trial: Trial, base: Snapshot): Promise<void> {
@@ -150,13 +151,15 @@ async function prove(report: Report, session: Session, trial: Trial, base: Snaps
     );
   }
 
-  let anyFails = false;
+  const ends: SuiteEnd[] = [];
   for (const suite of suites.filter((_, index) => !obstacles[index])) {
     const [end, seconds] = await report.timed(`Running ${suite.shown}`, () => runSuite(trial, suite, execute));
     report.add(verdictOn(suite, end, seconds));
-    anyFails ||= end.run?.exitCode !== 0;
+    ends.push(end);
   }
-  if (anyFails && withheld.length) report.add(warning(withheldLine(withheld)));
+  if (withheld.length && ends.some(({ run }) => run?.exitCode !== 0)) report.add(warning(withheldLine(withheld)));
+  const isTested = suites.length > 0 && gaps.size === 0 && ends.every(({ gap }) => !gap);
+  report.note(isTested ? 'A run will test its change.' : 'As it stands, a run will mark its change "not tested".');
 }
 
 /** Asks a fetch sandbox for its programs' versions and for the registries that it was given, less their credentials. */
