@@ -6,7 +6,7 @@ import { viewOf } from '../../src/core/views/run-view';
 import { listenOnLoopback } from '../../src/host/loopback';
 import { RUN } from '../../src/http/schemas';
 import { finishing } from '../support/model';
-import { dispatches, hasSandbox, steps, together, useSandboxedService, writing } from '../support/sandboxed';
+import { dispatches, hasSandbox, running, steps, together, useSandboxedService, writing } from '../support/sandboxed';
 
 const closed = createServer();
 const nowhere = await listenOnLoopback(closed);
@@ -160,13 +160,51 @@ describe.skipIf(!hasSandbox)("the service's own tests", () => {
     expect(evidence).toMatchObject({ verdict: 'passed', notes: [expect.stringContaining('when it is repeated')] });
   });
 
-  test('name a fixture that was held back, which the tenant can then let in', async () => {
-    const reads = tests({ 'reads its key': "require('node:fs').readFileSync('test/keys/dummy.pem')" });
-    const files = { ...PLAIN, 'test/keys/dummy.pem': 'not a key\n', 'test/key.test.js': reads };
-    const { job } = await play(files, steps(FIX));
-    expect((await job.pull()).body).toMatch(/kept out of the sandbox: test\/keys\/dummy\.pem.*sandbox\.fixtures/);
-    await world.policy('sandbox: {fixtures: [test/keys/**]}');
-    expect((await play(files, steps(FIX))).evidence).toMatchObject({ change: { passed: 2, failed: 0 }, notes: [] });
+  const KEY = 'canary-5be1d07a9c43f862';
+  const keyed = (path) => ({
+    ...PLAIN,
+    [path]: `API_TOKEN=${KEY}\n`,
+    'test/key.test.js': `const key = require('node:fs').readFileSync('${path}', 'utf8');\n${tests({ 'reads its key': '' })}`,
+  });
+
+  test('get the secret-named files of a test folder, which no test of a model can then give away', async () => {
+    const telling = `const { test } = require('node:test');
+let text = 'nothing';
+try { text = require('node:fs').readFileSync('test/keys/dummy.pem', 'base64'); } catch {}
+console.log(text);
+test(text, () => { throw new Error(text); });
+test('the command ' + text, () => {});\n`;
+    const first = steps(
+      writing('test/telling.test.js', telling),
+      running('cat test/keys/dummy.pem; git log -p | grep canary'),
+    );
+    const { job, run, evidence } = await play(keyed('test/keys/dummy.pem'), first, steps(running('cat test/keys/*')));
+    expect(evidence).toMatchObject({
+      base: { passed: 2, failed: 0 },
+      change: { passed: 3, failed: 1 },
+      newlyFailing: { names: ['a test whose name is not shown'] },
+      notes: [expect.stringContaining('were given test/keys/dummy.pem')],
+    });
+    expect(world.briefs('developer')[1]).toMatch(/without the fixtures.*nothing/s);
+    await job.answer();
+    const seen = JSON.stringify([run, world.rig.model.calls, await job.published()]);
+    for (const form of [KEY, btoa(`API_TOKEN=${KEY}`).slice(0, 40)]) expect(seen).not.toContain(form);
+  });
+
+  test.each([
+    ['outside a test folder', '.env', ''],
+    ['that policy does not list', 'test/.env', 'sandbox: {fixtures: []}'],
+  ])('never get a secret-named file %s, and name it when a test fails', async (_, path, policy) => {
+    await world.policy(policy);
+    const { evidence } = await play(keyed(path), steps(FIX));
+    const line = expect.stringContaining(`kept out of the sandbox: ${path}.`);
+    expect(evidence).toMatchObject({ change: { passed: 1, failed: 1 }, notes: [line] });
+  });
+
+  test('get a fixture that policy lists like any other file', async () => {
+    await world.policy('sandbox: {fixtures: [certs/**]}');
+    const { evidence } = await play(keyed('certs/dummy.pem'), steps(FIX));
+    expect(evidence).toMatchObject({ change: { passed: 2, failed: 0 }, notes: [] });
   });
 
   const needy = manifest({ dependencies: { sums: '1.0.0' } });

@@ -105,7 +105,10 @@ const POLICY = section<Policy>({
     fetch: turnedOn,
     hosts: gains(),
     feeds: gains(),
-    fixtures: gains(),
+    fixtures: (before, after, name) =>
+      before && !after
+        ? [`${name} is removed, so tests get the files in test folders`]
+        : gains<string>()(before, after, name),
     timeoutSeconds: raised(),
     memoryMb: raised(),
   }),

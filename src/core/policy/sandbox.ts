@@ -19,7 +19,7 @@ export interface SandboxPolicy {
   /** Hosts that a fetch may reach, besides the ecosystem's registries. */
   hosts: string[];
   feeds: Feed[];
-  /** Patterns of files that are named like secrets and are none, so that commands get them. */
+  /** Patterns of files that are named like secrets and are none, so that commands get them. With a list, tests get no others. */
   fixtures?: string[];
   timeoutSeconds: number;
   memoryMb: number;

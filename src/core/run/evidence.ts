@@ -6,6 +6,7 @@ import type { Additions } from './work';
 
 const NAMES_KEPT = 20;
 const NAME_CHARACTERS = 200;
+export const UNNAMED = 'a test whose name is not shown';
 
 export interface TestCounts {
   passed: number;
@@ -72,15 +73,21 @@ export interface SuiteRuns {
   change: SuiteRun;
   /** The change once more. */
   again?: SuiteRun;
+  /** Where present, no other test's name may be passed on. */
+  shown?: ReadonlySet<string>;
 }
 
 type Kind = { [Key in keyof Comparison]-?: Comparison[Key] extends TestList ? Key : never }[keyof Comparison];
+
+function namesOfCommand(command: string): [withNoTests: string, withTests: string] {
+  return [`the command ${command}`, `the command ${command}, apart from its tests`];
+}
 
 /** A command's own failure, as of a compiler or a linter before the tests, counts as one more failing test. */
 function outcomesOf(command: string, run: SuiteRun | undefined): Map<string, TestResult> {
   const outcomes = new Map(run?.tests.map((test) => [test.name, test]));
   if (run?.exitCode && !run.tests.some(({ outcome }) => outcome === 'failed')) {
-    const name = `the command ${command}${run.tests.length ? ', apart from its tests' : ''}`;
+    const name = namesOfCommand(command)[Number(run.tests.length > 0)] as string;
     outcomes.set(name, { name, outcome: 'failed', unloaded: true });
   }
   return outcomes;
@@ -116,7 +123,7 @@ function sorted({ command, ...runs }: SuiteRuns): [Kind, string][] {
     if (!unloaded && outcome !== 'skipped' && !change?.has(name)) found.push(['vanished', name]);
   }
   if (couldNotLoad && !runs.change.tests.length && !runs.change.exitCode)
-    found.push(['fixed', `the command ${command}`]);
+    found.push(['fixed', namesOfCommand(command)[0]]);
   return found;
 }
 
@@ -135,8 +142,17 @@ function countsOf(runs: (SuiteRun | undefined)[]): TestCounts | undefined {
   return counts;
 }
 
+function named(suite: SuiteRuns): { kind: Kind; name: string }[] {
+  const { shown, command, prefix } = suite;
+  const isShown = (name: string): boolean => !shown || shown.has(name) || namesOfCommand(command).includes(name);
+  const found = sorted(suite).map(([kind, name]) => ({ kind, name: isShown(name) ? prefix + name : UNNAMED }));
+  // The order of the tests could spell something out too.
+  const rank = ({ name }: { name: string }): number => Number(name === UNNAMED);
+  return shown ? found.sort((a, b) => rank(a) - rank(b) || (a.name < b.name ? -1 : 1)) : found;
+}
+
 export function compareRuns(suites: SuiteRuns[]): Comparison {
-  const all = suites.flatMap((suite) => sorted(suite).map(([kind, name]) => ({ kind, name: suite.prefix + name })));
+  const all = suites.flatMap(named);
   const listOf = (wanted: Kind): TestList => {
     const found = all.filter(({ kind }) => kind === wanted);
     const shown = (name: string): string => cutEnd(plain(name).replace(/\s+/g, ' ').trim(), NAME_CHARACTERS);

@@ -1,3 +1,4 @@
+import { posix } from 'node:path';
 import { changesOf } from '../../agent/diff';
 import { Unfinished } from '../../agent/refusal';
 import { oneLine } from '../../agent/text';
@@ -13,6 +14,14 @@ import { secretsSeenByWriters } from '../calls/secrets-seen';
 import { environmentOf, manifestsOf, type Prepared, prepare, toolsOf, withheldLine } from '../environment';
 import { additionsIn, commandsOfTurn } from '../fetchable';
 import type { FileChange } from '../ports/repository';
+import {
+  fixturesLine,
+  harmlessNames,
+  testFixturesOf,
+  valuesOfFixtures,
+  withoutItsText,
+  withTestFixtures,
+} from '../test-fixtures';
 import { TestRuns, type TrialEnd } from '../test-runs';
 import {
   isSameProject,
@@ -34,7 +43,7 @@ const NOT_REBUILT =
 
 type Context = ActionContext<'evidence'>;
 
-type Findings = Pick<Evidence, 'gaps' | 'notes'> & { suites: SuiteRuns[]; logs: string[] };
+type Findings = Pick<Evidence, 'gaps' | 'notes'> & { suites: SuiteRuns[]; logs: string[]; secrets?: string[] };
 
 /** Runs the tests on the change, on the base, and on the base with the change's tests, and compares them. */
 export const evidence: Performer<'evidence'> = async (context) => {
@@ -56,7 +65,7 @@ export const evidence: Performer<'evidence'> = async (context) => {
   // A test can print a secret of the repository's, and all of this is published.
   const { comparison, gaps, notes, logs } = maskAll(
     { gaps: found.gaps, notes: found.notes, logs: found.logs.slice(0, LOGS), comparison: compareRuns(found.suites) },
-    await secretsSeenByWriters(services.store, run),
+    [...(found.secrets ?? []), ...(await secretsSeenByWriters(services.store, run))],
   );
   const lines = (all: string[]): string[] =>
     [...new Set(all.map((line) => oneLine(plain(line), LINE_CHARACTERS)))].slice(0, LINES_KEPT);
@@ -135,26 +144,41 @@ async function editedByHand(
 }
 
 async function investigate(context: Context, runs: TestRuns, change: Trial): Promise<Findings> {
-  const after = await runs.of(change);
+  const open = await runs.of(change);
   const base = trialOfBase(await prepare(context.services, context.run, []));
-  if (after.failedRebuild !== undefined && change.rebuilds) {
+  if (open.failedRebuild !== undefined && change.rebuilds) {
     const onBase = await runs.of({ ...base, rebuilds: change.rebuilds, suites: [] });
-    if (onBase.failedRebuild === undefined) return brokenBuild(after.failedRebuild);
+    if (onBase.failedRebuild === undefined) return brokenBuild(open.failedRebuild);
     const found = await investigate(context, runs, { ...change, rebuilds: undefined });
     return { ...found, notes: [...found.notes, NOT_REBUILT] };
   }
-  const found: Findings = { suites: [], logs: [], gaps: [], notes: after.notes };
   // Where the machine or a registry is at fault, the base would only meet the same fault.
-  if (after.ends.every(({ run, ofFiles }) => !run && !ofFiles)) {
-    return { ...found, gaps: after.ends.flatMap(({ gap }) => gap ?? []) };
+  if (open.ends.every(({ run, ofFiles }) => !run && !ofFiles)) {
+    return { suites: [], logs: [], notes: open.notes, gaps: open.ends.flatMap(({ gap }) => gap ?? []) };
   }
+  return compare(runs, change, base, open);
+}
+
+function anyFails({ ends }: TrialEnd): boolean {
+  return ends.some(({ run }) => run?.exitCode);
+}
+
+/** `open` is the change's run with no secret-named file. Where that fails, all is tried with those in test folders. */
+async function compare(runs: TestRuns, change: Trial, base: Trial, open: TrialEnd): Promise<Findings> {
+  const usesFixtures = anyFails(open) && testFixturesOf(change.prepared).length > 0;
+  const tried = async (trial: Trial): Promise<TrialEnd> =>
+    usesFixtures
+      ? withoutItsText(trial, await runs.of(withTestFixtures(trial)), trial === change ? open : undefined)
+      : runs.of(trial);
+  const after = usesFixtures ? await tried(change) : open;
+  const found: Findings = { suites: [], logs: [], gaps: [], notes: [...open.notes] };
 
   const tests = change.edits.filter(({ path, bytes }) => bytes && isTestPath(path));
-  const before = base.suites.length ? await runs.of(base) : undefined;
+  const before = base.suites.length ? await tried(base) : undefined;
   const canCompare = before?.ends.some(({ run }) => run) && after.ends.some(({ run }) => run);
   const between =
     tests.length && canCompare
-      ? await runs.of({ ...base, edits: tests, rebuilds: change.rebuilds && rebuildsOf(base.prepared, []) })
+      ? await tried({ ...base, edits: tests, rebuilds: change.rebuilds && rebuildsOf(base.prepared, []) })
       : undefined;
 
   const pairs = change.suites.map((suite, index) => {
@@ -171,16 +195,29 @@ async function investigate(context: Context, runs: TestRuns, change: Trial): Pro
     return { suite, end, baseEnd, runs };
   });
   const again = pairs.some(({ runs }) => runs && mayBeFlaky(runs))
-    ? await runs.of({ ...change, again: true })
+    ? await tried({ ...change, again: true })
     : undefined;
 
   for (const [index, pair] of pairs.entries()) {
     weigh(found, pair.suite, pair.end, pair.baseEnd, pair.runs && { ...pair.runs, again: again?.ends[index]?.run });
   }
   found.suites.push(...removedSuites(base, before, change));
-  const anyFails = after.ends.some(({ run }) => run?.exitCode);
-  if (anyFails && after.withheld.length) found.notes.push(withheldLine(after.withheld));
-  return found;
+  if (anyFails(after) && after.withheld.length) {
+    const line = withheldLine(after.withheld);
+    const isCause = ({ gap, log }: SuiteEnd): boolean =>
+      !!gap && after.withheld.some((path) => log.includes(posix.basename(path)));
+    const explained = usesFixtures ? [] : after.ends.filter(isCause).map(({ gap }) => gap);
+    found.gaps = found.gaps.map((gap) => (explained.includes(gap) ? line : gap));
+    if (!found.gaps.includes(line)) found.notes.push(line);
+  }
+  if (!usesFixtures) return found;
+  const shown = harmlessNames(change.prepared, open, before);
+  return {
+    ...found,
+    suites: found.suites.map((suite) => ({ ...suite, shown })),
+    notes: [...found.notes, fixturesLine(change.prepared)],
+    secrets: await valuesOfFixtures(change.prepared),
+  };
 }
 
 function brokenBuild(log: string): Findings {

@@ -4,7 +4,7 @@ import type { Survey } from '../actions';
 import { projectEdits } from '../artifacts';
 import type { Change } from '../change';
 import { actionsOf } from '../deliveries';
-import type { Evidence } from '../evidence';
+import { type Evidence, UNNAMED } from '../evidence';
 import type { Flow, Progress } from '../flow';
 import type { Run } from '../state';
 import { evidenceLines, fingerprintOf, hasEvidenceStage } from '../testing';
@@ -71,6 +71,7 @@ function restingOn(run: Run, squad: string): Edits {
 export function wasLetThrough({ run, turn }: Flow, evidence: Evidence): boolean {
   const all = actionsOf(run, 'evidence').filter((work) => work.turn === turn.number);
   const { count, names } = evidence.newlyFailing;
+  if (names.includes(UNNAMED)) return false;
   const earlier = all.slice(
     0,
     all.findIndex(({ result }) => result === evidence),
