@@ -67,7 +67,7 @@ export async function startSandboxGroup(internet: Record<string, string> = {}) {
 
   async function connect({ id, egressPolicy: { rules = [] } }) {
     const ports = rules.flatMap(({ match }) => /^127\.0\.0\.1:(\d+)$/.exec(match.host)?.[1] ?? []).map(Number);
-    await Promise.all([...ports, ...(names.length ? [443] : [])].map(insides.get(id).machine.open));
+    await Promise.all([...ports, ...group.ports, ...(names.length ? [443] : [])].map(insides.get(id).machine.open));
   }
 
   async function remove(kind: string, id: string) {
@@ -80,6 +80,8 @@ export async function startSandboxGroup(internet: Record<string, string> = {}) {
   const group = {
     ...all,
     endpoint: '',
+    /** Ports of 127.0.0.1 that stand for servers on the internet, whether or not a rule names them. */
+    ports: [] as number[],
     requests: [] as { method: string; path: string; body? }[],
     /** Answers in the stand-in's place if it gives a response. `next` does what was asked. */
     before: undefined as ((c, next) => unknown) | undefined,
