@@ -50,7 +50,7 @@ const delivery = mirror<Delivery>()(
 const testCounts = object({ passed: number, failed: number, skipped: number, exitCode: number });
 const testList = object({ count: number, names: texts });
 
-export const evidence = object({
+const evidence = object({
   verdict: oneOf('passed', 'failed', 'not-tested'),
   files: text,
   commands: texts,
