@@ -66,7 +66,8 @@ describe.skipIf(!hasSandbox)('with bubblewrap', () => {
     const registry = createServer((_, response) => response.end(`package ${++hits}`));
     const origin = await listenOnLoopback(registry);
     const download = `fetch('${origin}').then((it) => it.text()).then(console.log);\n`;
-    await policy('sandbox: {setup: "mkdir deps && node download.js > deps/lib", setupNetwork: true}\n');
+    const setup = 'setup: "mkdir deps && node download.js > deps/lib", setupNetwork: true';
+    await policy(`sandbox: {${setup}, hosts: ["${new URL(origin).host}"]}\n`);
     world.script = finishing({
       developer: steps(WRITE, running('node download.js')),
       tester: steps(running('cat deps/lib')),

@@ -7,6 +7,7 @@ import { promisify } from 'node:util';
 import { parse } from 'ini';
 import { LRUCache } from 'lru-cache';
 import { MINUTE } from '../../core/run/time';
+import { decodeText } from '../../core/text/decode';
 import type { Feed } from '../../service/ports/sandbox';
 import type { Access } from './machine';
 
@@ -24,7 +25,7 @@ const SYSTEM_AUTHORITIES = ['/etc/ssl/certs/ca-certificates.crt', '/etc/pki/tls/
 
 function textAt(path: string | undefined): string {
   try {
-    return path ? readFileSync(path, 'utf8') : '';
+    return path ? decodeText(readFileSync(path)) : '';
   } catch {
     return '';
   }
@@ -34,7 +35,7 @@ function npmSettings(): Record<string, string | undefined> {
   const file = process.env.npm_config_userconfig ?? process.env.NPM_CONFIG_USERCONFIG ?? join(homedir(), '.npmrc');
   const filled = (value: unknown): string =>
     String(value).replace(/\$\{(\w+)\??\}/g, (_, name) => process.env[name] ?? '');
-  const settings = Object.entries(parse(textAt(file).replace(/^\uFEFF/, '')));
+  const settings = Object.entries(parse(textAt(file)));
   return Object.fromEntries(settings.map(([name, value]) => [name, filled(value)]));
 }
 
