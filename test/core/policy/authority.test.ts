@@ -63,3 +63,28 @@ test('a timer approves nothing, and its runs can be approved', () => {
   expect(ask(OPEN, timer)).toMatch('Only a person');
   expect(ask(STRICT, github('reviewer'), timer)).toBeUndefined();
 });
+
+test('a caller of the API who is no approver can stop its own run, and do nothing else', () => {
+  for (const channel of ['http', 'mcp']) {
+    const caller = { ...teams('id-caller'), channel };
+    expect(ask(LISTED, caller, caller, 'stop')).toBeUndefined();
+    expect(ask(LISTED, caller, caller, 'resume')).toMatch('not listed');
+    expect(ask(LISTED, caller, teams('id-other'), 'stop')).toMatch('not listed');
+  }
+  expect(ask(LISTED, teams('id-caller'), teams('id-caller'), 'stop')).toMatch('not listed');
+});
+
+test("the repository, and not the requester's channel, says whether a run is local", () => {
+  expect(ask(STRICT, operator, github('author'), 'approve', { kind: 'git', path: '/shop' })).toBeUndefined();
+});
+
+test('a refusal names up to ten approvers by login, and says what this person can do', () => {
+  const many = { ...OPEN, approvers: [...'abcdefghijk'].map((login) => ({ github: login })) };
+  expect(ask(many, github('writer'))).toMatch(/ or j to answer\.$/);
+  expect(ask({ ...OPEN, approvers: [{ entra: 'id' }] }, teams('other'))).toMatch(
+    'Ask one of them to answer, or ask the operator',
+  );
+  const successor = { ...github('reviewer'), github: 'another account' };
+  expect(ask(LISTED, successor)).toMatch('whoever had this login before you');
+  expect(ask(LISTED, { ...teams('id-other'), name: 'reviewer' })).toMatch('not listed');
+});

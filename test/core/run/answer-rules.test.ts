@@ -183,6 +183,23 @@ describe('what a gate takes', () => {
     expect(asked.reply('UTC').state.work[work.id]).toMatchObject({ answers: { 0: 'UTC' }, state: 'finished' });
   });
 
+  test("a role's request for leave is a Risk Gate, and a yes or a reason both let the role go on", () => {
+    for (const answer of [{ verb: 'approve' }, { verb: 'answer', text: 'Too large' }] as const) {
+      const run = atWork();
+      const [work] = run.due;
+      const block = { kind: 'question', question: 'Add left-pad?', approval: 'add left-pad' };
+      run.send({ type: 'block', work: work.id, step: stepIdOf(work), block } as never);
+      expect(run.gate).toMatchObject({
+        kind: 'risk',
+        awaiting: 'Add left-pad?',
+        detail: [expect.stringMatching(/^researcher asks for this/)],
+        verbs: ['approve', 'answer', 'stop'],
+      });
+      expect(run.answer(answer).due).toMatchObject([{ id: work.id }]);
+      expect(run.state.work[work.id]).toHaveProperty('answers', {});
+    }
+  });
+
   test('the ledger words each answer', () => {
     const verbs = ['approve', 'approve-all', 'changes', 'answer', 'resume', 'stop'];
     expect(verbs.map((verb) => verbLogged({ verb } as never))).toEqual([
@@ -217,6 +234,14 @@ describe('resuming', () => {
     expect(eventsOf(run, () => run.answer(RESUME))).toEqual(['gate-closed', 'work-unblocked']);
     expect(run.due).toMatchObject([{ state: 'running', block: undefined, answers: {} }]);
     expect(run.due[0].answers).toEqual({});
+  });
+
+  test('a run whose survey failed, and so has no policy yet, is resumed too', () => {
+    const run = given();
+    const [{ id }] = run.send(run.requestCommand('fix the date')).due;
+    run.send({ type: 'fail', work: id, step: id, failure: { cause: 'Broke.', transient: false } });
+    expect(run.gate.detail).toEqual([expect.stringContaining('The survey step is paused')]);
+    expect(run.answer(RESUME).roles).toEqual(['researcher']);
   });
 
   test('a resume passes no approval, and takes a new ceiling and the policy of today', () => {

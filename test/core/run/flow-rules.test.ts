@@ -155,6 +155,32 @@ describe('with several sub-squads', () => {
     expect(inPart(through(flow, PLAN)).done).toBe(false);
   });
 
+  test("a question in one is asked under its name, before another's next role starts", () => {
+    const parts = (team) =>
+      ['api', 'web'].map((name) => ({
+        name,
+        description: '',
+        team,
+        matched: [],
+        reason: 'asked',
+        after: [],
+        parallel: true,
+      }));
+    const run = given({
+      actions: { survey: () => ({ placement: { kind: 'parts', parts: parts(run.world.team) } }) },
+      says: { researcher: ({ id }) => (id.includes('.web:') ? { asks: 'Which page?' } : {}) },
+    });
+    run.pausesAt = (work) => work.kind === 'dispatch' && work.order.duty === 'research';
+    run.request('fix the date independently mode=autopilot').approveUntil();
+    for (const work of run.due.toReversed()) run.send(run.world.perform(run.state, work));
+    expect([run.gate?.awaiting, run.roles]).toEqual([
+      'Sub-squad web: researcher asks: Which page?',
+      ['researcher', 'researcher'],
+    ]);
+    run.pausesAt = undefined;
+    expect(run.reply('Home').orders('lead')).toHaveLength(2);
+  });
+
   test('while one needs a person, no other starts a role', () => {
     const flow = pass();
     const { order } = flow.run.work[PLAN] as Dispatch;

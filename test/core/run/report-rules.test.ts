@@ -73,6 +73,7 @@ describe("a step's report", () => {
     const both = ['1', '2'];
     expect(report(reply(did('2')))).toMatchObject({
       exchanges: both,
+      calls: [{ cost: 3_000_000 }, { cost: 3_000_000 }],
       wrote: ['1', 'a.txt', '2'],
       commands: both,
       attempted: both,
