@@ -15,7 +15,7 @@ import { memoryStore } from '../simulation/memory-store';
 import { given } from './scenario';
 import type { Givens } from './scenario-world';
 
-export const catalog = loadCatalog({});
+const catalog = loadCatalog({});
 const templates = loadTemplates();
 
 /** $2 a million tokens in, $2.50 written to the cache, and $10 out. */
@@ -32,7 +32,7 @@ export function replyWith(fields: Partial<ModelReply> = {}): ModelReply {
   return { message: { role: 'assistant', text: '', calls }, ending: 'complete', usage: USAGE, ...fields };
 }
 
-export type Respond = (prompt: Prompt, signal: AbortSignal) => ModelReply | Promise<ModelReply>;
+type Respond = (prompt: Prompt, signal: AbortSignal) => ModelReply | Promise<ModelReply>;
 
 /** The real service over a store in memory, with a model that the test plays and a clock that sleeping moves. */
 export function paying() {
