@@ -22,7 +22,7 @@ const policy = (settings: string) => ({ '.github/squad.yml': `sandbox: {${settin
 
 const settings = () => ({
   SQUAD_DATA_DIR: tempFolder(),
-  npm_config_registry: `${registry.url}/npm/`,
+  npm_config_registry: `${registry.url.replace('//', '//me:CANARY@')}/npm/`,
 });
 const examine = (files, ...flags: string[]) =>
   squad(['doctor', ...flags], { ...MODEL, ...settings() }, makeRepo(files));
@@ -74,8 +74,11 @@ describe.skipIf(!hasSandbox)('with bubblewrap', () => {
     const env = settings();
     const repo = makeRepo({
       'package.json': manifest({ dependencies: { tax: '1.0.0' } }),
-      'cart.test.js': check('adds tax', "require('tax')") + check('rounds', "throw new Error('off by one')"),
+      'cart.test.js':
+        check('adds tax', "require('tax'); require('fs').readFileSync('test/key.pem')") +
+        check('rounds', "throw new Error('off by one')"),
       'fixture.pem': '',
+      'test/key.pem': '',
     });
     const { stdout } = await squad(['doctor'], env, repo);
     expect(linesOf(stdout, 'problem')).toEqual([expect.stringContaining('No model is set up')]);
@@ -84,6 +87,7 @@ describe.skipIf(!hasSandbox)('with bubblewrap', () => {
     expect(stdout).toMatch(
       /fetched and installed.*1 passed, 1 failed, 0 skipped.*Failing: .*rounds.*off by one.*fixture\.pem.*will test its change/s,
     );
+    expect(stdout).not.toContain('CANARY');
     expect(readdirSync(join(env.SQUAD_DATA_DIR, 'cache/sandbox'))).toEqual(['saved']);
   });
 

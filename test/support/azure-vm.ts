@@ -114,7 +114,7 @@ const matches = (pattern: string, text: string) =>
  * Azure's transparent proxy, after its documentation: it ends TLS, and the first rule that matches decides. `resolve`
  * gives the loopback server that stands for a host.
  */
-export function egressProxy({ policy, resolve, identify, denied }) {
+export function egressProxy({ policy, resolve, SNICallback, denied }) {
   const server = createServer((asked, answer) => {
     const { host } = asked.headers;
     const scheme = asked.socket instanceof TLSSocket ? 'https' : 'http';
@@ -145,7 +145,7 @@ export function egressProxy({ policy, resolve, identify, denied }) {
     asked.pipe(onward.on('error', () => (answer.headersSent ? answer.destroy() : answer.writeHead(502).end())));
   });
   return (socket) => {
-    const secured = socket.localPort === 443 ? new TLSSocket(socket, { isServer: true, ...identify }) : socket;
+    const secured = socket.localPort === 443 ? new TLSSocket(socket, { isServer: true, SNICallback }) : socket;
     server.emit(
       'connection',
       secured.on('error', () => {}),

@@ -1,9 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { createSecureContext } from 'node:tls';
 import { createAdaptorServer } from '@hono/node-server';
 import { execa } from 'execa';
 import { Hono } from 'hono';
+import { newAuthority } from '../../src/adapters/sandbox/authority';
 import { listenOnLoopback } from '../../src/host/loopback';
 import { bootMachine, egressProxy, formatDisk } from './azure-vm';
 import { tempFolder } from './git';
@@ -15,24 +17,7 @@ const PAGE = 2;
 const MAX_UPLOAD_BYTES = 30_000_000;
 
 /** The stand-in's sandboxes switch accounts, as Azure's do, and only root can let them. */
-export const lacksGroup = lacks('bwrap', 'nsenter', 'setpriv', 'openssl') || process.getuid?.() !== 0;
-
-/** One certificate is both the proxy's own, for every name, and its authority. */
-async function certify(folder: string, names: string[]) {
-  const [key, cert] = [join(folder, 'key'), join(folder, 'cert')];
-  await execa('openssl', [
-    ...['req', '-x509', '-newkey', 'ec', '-pkeyopt', 'ec_paramgen_curve:P-256', '-nodes', '-subj', '/CN=egress'],
-    ...[
-      '-addext',
-      `subjectAltName=${['localhost', ...names].map((name) => `DNS:${name}`)}`,
-      '-keyout',
-      key,
-      '-out',
-      cert,
-    ],
-  ]);
-  return { key: readFileSync(key, 'utf8'), cert: readFileSync(cert, 'utf8') };
-}
+export const lacksGroup = lacks('bwrap', 'nsenter', 'setpriv') || process.getuid?.() !== 0;
 
 /**
  * The data plane of a Container Apps sandbox group on loopback, after version 2026-10-01-preview of its description.
@@ -42,7 +27,8 @@ async function certify(folder: string, names: string[]) {
 export async function startSandboxGroup(internet: Record<string, string> = {}) {
   const folder = tempFolder();
   const names = Object.keys(internet);
-  const identify = await certify(folder, names);
+  const authority = await newAuthority();
+  const SNICallback = async (name: string, done) => done(null, createSecureContext(await authority.issue(name)));
   const all = { sandboxes: new Map(), snapshots: new Map(), diskimages: new Map() };
   /** What a sandbox has besides its resource. */
   const insides = new Map();
@@ -56,7 +42,7 @@ export async function startSandboxGroup(internet: Record<string, string> = {}) {
     const onConnection = egressProxy({
       policy: () => sandbox.egressPolicy,
       resolve: (host) => internet[host] ?? (/^127\.0\.0\.1:\d+$/.test(host) && `http://${host}`),
-      identify,
+      SNICallback,
       denied: inside.denied,
     });
     const hidden = images.get(sandbox.id).includes('no-git') ? ['/usr/bin/git'] : [];
@@ -169,7 +155,7 @@ export async function startSandboxGroup(internet: Record<string, string> = {}) {
       state: 'Creating',
     };
     if (snapshot) await execa('cp', ['-a', diskOf(source.id), diskOf(sandbox.id)]);
-    else formatDisk(diskOf(sandbox.id), identify.cert);
+    else formatDisk(diskOf(sandbox.id), authority.certificate);
     images.set(sandbox.id, images.get(source.id));
     insides.set(sandbox.id, { denied: [] });
     all.sandboxes.set(sandbox.id, sandbox);

@@ -16,6 +16,7 @@ import type { PreparationFault, Sandbox } from '../../../service/ports/sandbox';
 import { isServed, tenantCalled } from '../../../service/served';
 import { LOCAL_TENANT, type Services } from '../../../service/services';
 import { policyOf } from '../../../service/tenant';
+import { withTestFixtures } from '../../../service/test-fixtures';
 import {
   type Execute,
   makeReady,
@@ -64,7 +65,7 @@ export async function checkRepository(
   }
   const base = repository.snapshot(commit);
   const { sandbox: policy } = await policyOf(services, tenant, repo, commit);
-  const trial = trialOfBase(await prepareCommit(services, { tenant, repo }, base, policy));
+  const trial = withTestFixtures(trialOfBase(await prepareCommit(services, { tenant, repo }, base, policy)));
   report.add(...detected(trial));
   if (usesImages) report.add(ok(`The image is ${trial.prepared.job.preparation.image}`));
   if (sandbox) await inSession(sandbox, (session) => prove(report, session, trial, base));
