@@ -59,9 +59,12 @@ test.each(Object.entries(PARSERS))(
 
 test.each([
   ['squad.yml', `gates:\n${'- '.repeat(60_000)}a\npush: b\n`],
+  ['squad.yml', '['.repeat(100_000)],
+  ['squad.yml', '["]", '.repeat(15_000)],
+  ['squad.yml', '{a: '.repeat(30_000)],
   ['a role file', `---\njob:\n${'- '.repeat(4900)}a\ntier: b\n---\nDo it.\n`],
 ])('%s that is nested thousands deep is bad input', (name, text) => {
-  expect(() => PARSERS[name][1](text)).toThrow(BadInput);
+  expect(() => PARSERS[name][1](text)).toThrow(/nested too deeply/);
 });
 
 test('a federation file of millions of lines is refused by their count', () => {

@@ -1,11 +1,23 @@
-import { type Document, parseDocument } from 'yaml';
+import { type Document, Lexer, Parser, parseDocument } from 'yaml';
 import { BadInput } from '../errors';
 
-/** The library lists each fault in the document's `errors`, except that very deep nesting overflows its stack. */
+const MAX_NESTING = 200;
+
+/** The library lists each fault in the document's `errors`. */
 export function parseYaml(file: string, text: string, options: Parameters<typeof parseDocument>[1]): Document.Parsed {
-  try {
-    return parseDocument(text, { ...options, prettyErrors: false });
-  } catch (error) {
-    throw error instanceof RangeError ? new BadInput(`${file} is nested too deeply to read. Flatten it.`) : error;
+  if (isTooDeep(text)) throw new BadInput(`${file} is nested too deeply to read. Flatten it.`);
+  return parseDocument(text, { ...options, prettyErrors: false });
+}
+
+/**
+ * Building a document takes a call for each level, and running out of stack there can end the whole process. The
+ * library's first pass keeps its own stack, so it can be stopped in time.
+ */
+function isTooDeep(text: string): boolean {
+  const parser = new Parser();
+  for (const token of new Lexer().lex(text)) {
+    Array.from(parser.next(token));
+    if (parser.stack.length > MAX_NESTING) return true;
   }
+  return false;
 }

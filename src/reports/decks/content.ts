@@ -1,8 +1,9 @@
-import { isScalar, LineCounter, parseDocument, visit } from 'yaml';
+import { isScalar, LineCounter, visit } from 'yaml';
 import { z } from 'zod';
 import { BadInput } from '../../core/errors';
 import { readSettings } from '../../core/policy/settings-file';
 import { mask } from '../../core/text/outgoing';
+import { parseYaml } from '../../core/text/yaml';
 
 export const BRAND_TEMPLATE = '.github/brand/pptx-brand-template.pptx';
 const MAX_CHARACTERS = 20_000;
@@ -86,7 +87,7 @@ export function readSlide(path: string, text: string): Slide {
   if (text.length > MAX_CHARACTERS) throw new BadInput(`${path} is over ${MAX_CHARACTERS} characters. Split it.`);
   const lineCounter = new LineCounter();
   const source = text.replace(/\r\n?/g, '\n');
-  const document = parseDocument(source, { schema: 'failsafe', lineCounter, prettyErrors: false });
+  const document = parseYaml(path, source, { schema: 'failsafe', lineCounter });
   const problem = (offset: number, cause: string): BadInput =>
     new BadInput(`${path}, line ${lineCounter.linePos(offset).line}: ${cause}.`);
   // YAML reserves a leading @, but the parser still reads `@accent_1` whole.
