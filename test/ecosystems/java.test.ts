@@ -87,7 +87,8 @@ describe.skipIf(lacks('bwrap', 'javac', `${DEBIAN}/${LANG}`, `${DEBIAN}/junit`))
           "include 'cart', 'shop'\ndependencyResolutionManagement { repositories { mavenCentral() } }\n",
         'gradle.properties': `feedPassword=${SOURCE}\n`,
         'gradle/libs.versions.toml': `[libraries]\njunit = "junit:junit:${versionOf('junit/junit')}"\n`,
-        'cart/build.gradle': "plugins { id 'java-library' }\n",
+        'buildSrc/src/main/java/Names.java': 'public class Names { public static String PLUGIN = "java-library"; }\n',
+        'cart/build.gradle': 'apply plugin: Names.PLUGIN\n',
         'shop/build.gradle':
           "plugins { id 'java' }\n\ndependencies {\n    implementation project(':cart')\n    testImplementation libs.junit\n}\n",
       });
