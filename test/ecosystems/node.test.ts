@@ -128,6 +128,16 @@ describe.skipIf(lacks('bwrap', MANAGERS))('a Node repository', () => {
     expect(await shop.test()).toEqual({ 'cart.test.js > adds the patched tax': 'passed' });
   });
 
+  test('is installed without peer dependencies where its CI is', async () => {
+    registry.npm({ name: 'plugin', version: '1.0.0', peerDependencies: { tax: '^9' } });
+    const files = {
+      ...SHOP,
+      'package.json': json({ scripts: { test: 'node --test' }, dependencies: { tax: '1', plugin: '1' } }),
+      '.github/workflows/ci.yml': 'jobs: {test: {steps: [run: npm install --legacy-peer-deps]}}',
+    };
+    expect(await (await open(files)).test()).toEqual({ 'cart.test.js > adds tax': 'passed' });
+  });
+
   const needing = (dependencies: object) => ({ ...SHOP, 'package.json': json({ dependencies }) });
   test.each([
     ['a broken lockfile', { ...SHOP, 'package-lock.json': '<<<<<<< {' }, /^package-lock.json is broken/],

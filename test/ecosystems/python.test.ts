@@ -129,6 +129,11 @@ describe.skipIf(lacks('bwrap', join(TOOLCHAINS, 'bin/pytest'), 'uv', 'poetry'))(
     await expect(shop.add({ name: 'absent', dev: true })).rejects.toThrow(/^The registry lacks a package/);
   });
 
+  test('says when pyproject.toml is broken, though pip would never read it in the fetch', async () => {
+    const shop = await open({ 'a.py': '', 'pyproject.toml': '[project' });
+    expect(await shop.fault()).toMatch(/^pip cannot read a manifest \(Invalid TOML in pyproject\.toml\)/);
+  });
+
   test('of plain scripts is tested with unittest, and asks no registry', async () => {
     const shop = await open({
       'cart.py': 'total = 1\n',

@@ -106,7 +106,14 @@ export async function startRegistry() {
         '.m2/settings.xml': `<settings>\n  <mirrors>\n    <!-- <mirror><mirrorOf>*</mirrorOf><url>http://127.0.0.1:1/old</url></mirror> -->\n    <mirror>\n      <id>ours</id>\n      <url>${url}/maven</url>\n      <mirrorOf>*</mirrorOf>\n    </mirror>\n  </mirrors>\n</settings>\n`,
         '.nuget/NuGet/NuGet.Config': `<configuration><packageSources><clear /><add key="ours" value="${url}/nuget/index.json" /></packageSources></configuration>`,
       });
-      const trust = ['SSL_CERT_FILE', 'NODE_EXTRA_CA_CERTS', 'REQUESTS_CA_BUNDLE', 'CARGO_HTTP_CAINFO'];
+      const trust = [
+        'SSL_CERT_FILE',
+        'NODE_EXTRA_CA_CERTS',
+        'REQUESTS_CA_BUNDLE',
+        'PIP_CERT',
+        'CARGO_HTTP_CAINFO',
+        'npm_config_cafile',
+      ];
       const proxies = ['HTTPS_PROXY', 'https_proxy', 'YARN_HTTPS_PROXY'];
       return {
         ...Object.fromEntries(trust.map((name) => [name, join(HOME, 'ca.pem')])),

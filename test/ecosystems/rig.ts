@@ -24,6 +24,8 @@ const change = ([path, text]) => ({ path, mode: '100644' as const, bytes: Buffer
 export async function useEcosystem() {
   useToolchains();
   const registry = await startRegistry();
+  // `npm test` passes on the settings of whoever runs it.
+  for (const name of Object.keys(process.env)) if (/^npm_/i.test(name)) delete process.env[name];
   Object.assign(process.env, registry.settings());
   const world = useService({ SQUAD_SANDBOX: '' });
 

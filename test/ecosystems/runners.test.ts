@@ -48,6 +48,7 @@ describe.skipIf(lacks(RUNNERS))("Node's runners report each test", () => {
     ['jest --runInBand', { 'a.test.js': SUITE, ...BROKEN }],
     ['vitest run --globals --maxWorkers=1', { 'a.test.js': SUITE, ...BROKEN }],
     ['node --test', { 'a.test.js': `const { describe, it } = require('node:test');\n${SUITE}`, ...BROKEN }],
+    ['node a.test.js', { 'a.test.js': `const { describe, it } = require('node:test');\n${SUITE}` }],
     ['mocha a.test.js', { 'a.test.js': SUITE }],
     ['mocha --expose-gc --reporter dot a.test.js', { 'a.test.js': SUITE }],
   ])('under a script that first runs a linter, unseen by the tests: %s', async (runner, files) => {

@@ -150,8 +150,8 @@ export const NODE_MANAGERS: Record<NodeManager, Commands> = {
     ),
     fetch: (settings) =>
       `yarn install ${berryNoBuild(settings)}${settings.locked && !settings.lockCoversCode ? ' --immutable' : ''}`,
-    install: ({ locked }) =>
-      `YARN_ENABLE_NETWORK=false YARN_ENABLE_OFFLINE_MODE=true yarn install --inline-builds ${locked ? '--immutable' : '--no-immutable'}`,
+    install: ({ locked, version }) =>
+      `YARN_ENABLE_NETWORK=false ${/^[23]\b/.test(version) ? '' : 'YARN_ENABLE_OFFLINE_MODE=true '}yarn install --inline-builds ${locked ? '--immutable' : '--no-immutable'}`,
     withoutScripts: '--mode=skip-build',
     add: (settings, spec, dev, member) =>
       `cd ${word(`./${member}`)}\nyarn add ${berryNoBuild(settings)}${dev ? ' --dev' : ''} ${word(spec)}`,
@@ -196,7 +196,7 @@ const NO_DOWNLOADS =
 /** After a failed install script the packages are put in place all the same, so that a role can read and run them. */
 export function offlineInstall(manager: NodeManager, settings: NodeSettings): string {
   const { install, withoutScripts } = NODE_MANAGERS[manager];
-  const command = install(settings).replace(/^[45]/.test(settings.version) ? '' : 'YARN_ENABLE_OFFLINE_MODE=true ', '');
+  const command = install(settings);
   return lines(
     `export ${NO_DOWNLOADS}`,
     // node-gyp would download the headers.

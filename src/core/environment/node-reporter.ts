@@ -141,8 +141,16 @@ const known = {
   uvu: /\/\.bin\/uvu$|\/uvu\/bin$/,
   node: /\/(\.bin|borp)\/borp$/,
 };
+/** A file of Node's tests can also be run as a plain script. */
+function isTestFile() {
+  try {
+    return !main.includes('/node_modules/') && /(from |require\()['"]node:test['"]/.test(readFileSync(process.argv[1], 'utf8'));
+  } catch {
+    return false;
+  }
+}
 if (require('worker_threads').isMainThread) {
-  const name = process.execArgv.includes('--test') ? 'node' : Object.keys(known).find((key) => known[key].test(main));
+  const name = process.execArgv.includes('--test') || isTestFile() ? 'node' : Object.keys(known).find((key) => known[key].test(main));
   if (name) runners[name]();
 }
 `;

@@ -33,6 +33,8 @@ const KINDS = ['dependencies', 'devDependencies', 'optionalDependencies', 'peerD
 /** What `npm install` runs of a package's own, in order. */
 const LIFECYCLE = ['preinstall', 'install', 'postinstall', 'prepublish', 'preprepare', 'prepare', 'postprepare'];
 
+const LEGACY_PEERS = 'npm_config_legacy_peer_deps';
+
 interface Package {
   folder: string;
   manifest: unknown;
@@ -71,7 +73,7 @@ export const node: Recipe = {
       relative(project.folder, folder),
     );
     return {
-      command: script(project.folder, prepareManager(manager, settings), add),
+      command: script(project.folder, peerRule(project.variables), prepareManager(manager, settings), add),
       manifests: [manifest, ...(lockfile ? [lockfile] : []), ...repo.within(project.folder, ['pnpm-workspace.yaml'])],
     };
   },
@@ -114,6 +116,10 @@ async function findProject(
     ]),
     ...(await Promise.all(settingFiles.map((path) => settingsForFetch(repo, path)))),
   ];
+  const commands = [...habits.setup, ...habits.jobs.flat()];
+  const ignoresPeers =
+    manager === 'npm' && commands.some((each) => /\bnpm (ci|i|install) .*--legacy-peer-deps/.test(each));
+  const variables = { ...(await placeholders(repo, settingFiles)), ...(ignoresPeers && { [LEGACY_PEERS]: 'true' }) };
   const tools = managerPath(manager, settings);
   const useTools = tools.map((each) => `PATH=${homeAware(each)}:$PATH`);
   const canRefresh = patches.length === 0 && local.length === 0 && manager !== 'berry';
@@ -129,17 +135,27 @@ async function findProject(
     optionalPrograms: ['python3'],
     fetch: {
       files,
-      command: script(folder, prepareManager(manager, settings), NODE_MANAGERS[manager].fetch(settings)),
+      command: script(
+        folder,
+        peerRule(variables),
+        prepareManager(manager, settings),
+        NODE_MANAGERS[manager].fetch(settings),
+      ),
       registries: [NPM_REGISTRY],
     },
     install: script(folder, ...useTools, offlineInstall(manager, settings)),
     refresh: canRefresh
       ? { command: script('', ...useTools, ...ownScripts(manager, packages)), keeps: ['node_modules'] }
       : undefined,
-    variables: await placeholders(repo, settingFiles),
+    variables,
     path: [...tools, join(folder, 'node_modules/.bin')],
     test,
   };
+}
+
+/** A lockfile that was made without peer dependencies installs only so. */
+function peerRule(variables: Record<string, string>): string | false {
+  return LEGACY_PEERS in variables && `export ${LEGACY_PEERS}=true`;
 }
 
 function parses(json: string): boolean {

@@ -154,6 +154,15 @@ class Gatherer {
     const [cfg = '', setup = ''] = await Promise.all(
       ['setup.cfg', 'setup.py'].map((name) => this.repo.text(join(folder, name))),
     );
+    if (
+      /install_requires *= *\w/.test(setup) &&
+      !/requirements.*txt/.test(setup) &&
+      listInSetup(setup, 'install_requires').length === 0
+    ) {
+      this.repo.unused.push(
+        `${join(folder, 'setup.py')}: install_requires is computed, so it is not fetched. List it in requirements.txt.`,
+      );
+    }
     const fromFiles = (data: unknown): string[] => textsAt(data, 'file').map((file) => `-r ${file}`);
     const dynamic = at(pyproject, 'tool', 'setuptools', 'dynamic');
     const extrasInSetup = setup.slice(Math.max(0, setup.search(/extras(_require)?\b/i)));

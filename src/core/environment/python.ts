@@ -94,13 +94,19 @@ async function findProject(
   );
   // A pyproject.toml above several projects may only hold the settings of a linter.
   const declaresNothing =
-    parts.manager === 'pip' && parts.members.length === 0 && !parts.files.some(({ path }) => repo.has(path));
+    parts.manager === 'pip' &&
+    (pyproject !== undefined || !holds('pyproject.toml')) &&
+    parts.members.length === 0 &&
+    !parts.files.some(({ path }) => repo.has(path));
   if (!hasOwnTests && declaresNothing) return undefined;
   if (parts.manager === 'pip') {
     for (const path of repo.within(folder, ['Pipfile', 'pdm.lock', 'environment.yml']))
       repo.unused.push(`${path}: only uv, Poetry and pip are supported.`);
   }
   const store = storeOf(folder);
+  // pip never reads the file in the fetch, so nothing else would say that it is broken.
+  const manifest = join(folder, 'pyproject.toml');
+  const refusal = holds('pyproject.toml') && !pyproject && `echo Invalid TOML in ${word(manifest)}; exit 1`;
   const versionFiles = unique([folder, '']).flatMap((each) => repo.within(each, ['.python-version']));
   const lowest = versionIn(/^[>~=^]+.*/.exec(textAt(pyproject, 'project', 'requires-python'))?.[0] ?? '');
   return {
@@ -114,7 +120,7 @@ async function findProject(
     optionalPrograms: parts.manager === 'pip' ? [] : [parts.manager],
     fetch: {
       files: parts.files,
-      command: script(folder, withStore(folder), ONLINE, parts.fetch),
+      command: script(folder, refusal, withStore(folder), ONLINE, parts.fetch),
       registries: [PYTHON_INDEX],
     },
     install: script(folder, withStore(folder), 'export PIP_FIND_LINKS=$store/wheels', parts.install),

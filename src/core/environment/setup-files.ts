@@ -75,7 +75,7 @@ class SetupReader {
 
   async readCopilot(): Promise<void> {
     const job = at(await this.repo.yaml(this.file.path), 'jobs', 'copilot-setup-steps');
-    if (!job) return this.skip('the file', 'it has no job named copilot-setup-steps');
+    if (!job) return this.skip('the file', 'it is not valid YAML with a job named copilot-setup-steps');
     this.takeImage(textAt(job, 'container') || textAt(job, 'container', 'image'));
     for (const [name] of entriesAt(job, 'services')) this.skip(`the service ${name}`, 'the sandbox runs no containers');
     for (const step of await stepsOf(this.repo, job)) {

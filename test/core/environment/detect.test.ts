@@ -238,6 +238,11 @@ describe("Python's requirements", () => {
   ])('come from %s', async (_, files, list) => {
     expect(await listOf(files)).toEqual(list);
   });
+
+  test('are said to be missing where setup.py computes them', async () => {
+    const { unused } = await detect({ 'setup.py': 'setup(install_requires=needs())' });
+    expect(unused).toEqual([expect.stringContaining('install_requires is computed')]);
+  });
 });
 
 describe('the test command', () => {

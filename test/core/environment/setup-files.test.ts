@@ -75,7 +75,7 @@ describe('copilot-setup-steps.yml', () => {
 
   test('is said to be unused where its job has another name', async () => {
     const { unused } = await detect({ [COPILOT]: workflow('setup', [{ run: 'make' }]) });
-    expect(unused).toEqual([expect.stringContaining('no job named copilot-setup-steps')]);
+    expect(unused).toEqual([expect.stringContaining('with a job named copilot-setup-steps')]);
   });
 });
 
