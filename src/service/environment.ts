@@ -195,7 +195,7 @@ export function faultLine(prepared: Prepared, fault: PreparationFault, project?:
 /** The first line of an output that names an error, or else its last. */
 export function tellingLine(output: string): string {
   const lines = plain(output).trim().split('\n');
-  const line = lines.find((each) => /^\s*(npm |\w*)(error|fatal)\b/i.test(each)) ?? lines.at(-1);
+  const line = lines.find((each) => /^\s*(npm |\w*)(error|fatal)[: ]/i.test(each)) ?? lines.at(-1);
   return line?.trim().slice(0, 200) || 'it printed nothing';
 }
 
