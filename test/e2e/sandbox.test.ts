@@ -67,7 +67,7 @@ describe.skipIf(!hasSandbox)('with bubblewrap', () => {
     const origin = await listenOnLoopback(registry);
     const download = `fetch('${origin}').then((it) => it.text()).then(console.log);\n`;
     const setup = 'setup: "mkdir deps && node download.js > deps/lib", setupNetwork: true';
-    await policy(`sandbox: {${setup}, hosts: ["${new URL(origin).host}"]}\n`);
+    await policy(`sandbox: {${setup}}\n`);
     world.script = finishing({
       developer: steps(WRITE, running('node download.js')),
       tester: steps(running('cat deps/lib')),

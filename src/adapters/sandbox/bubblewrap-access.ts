@@ -3,7 +3,7 @@ import { mkdtemp, open, rm, writeFile } from 'node:fs/promises';
 
 import { join } from 'node:path';
 import { type Access, TRUST_VARIABLES } from './machine';
-import { trustedAuthorities } from './operator';
+
 import { startProxy } from './registry-proxy';
 import { hostOf, isLoopback, portOf } from './upstream';
 
@@ -46,8 +46,19 @@ export interface WayOut {
   close(): Promise<void>;
 }
 
+/** A set-up may use any program and protocol, which no proxy could carry. */
+function hostNetwork(script: string): WayOut {
+  const names = ['resolv.conf', 'nsswitch.conf'].flatMap((name) => ['--ro-bind-try', `/etc/${name}`, `/etc/${name}`]);
+  return {
+    options: ['--share-net', ...names],
+    command: ['bash', '-c', 'bash -c "$0"; exit', script],
+    close: async () => {},
+  };
+}
+
 /** The requests that fail are noted in the box's folder, where any process can read of them. */
 export async function openWayOut(script: string, access: Access, box: string): Promise<WayOut> {
+  if (access.anyHost) return hostNetwork(script);
   const folder = await mkdtemp(join(box, 'proxy-'));
   // A socket's path holds about a hundred bytes, so it is given by way of the open folder.
   const opened = await open(folder);
@@ -59,8 +70,7 @@ export async function openWayOut(script: string, access: Access, box: string): P
       // The box has been removed.
     }
   });
-  const trusted = [proxy.certificate, ...(access.anyHost ? trustedAuthorities() : [])];
-  await writeFile(join(folder, 'trusted.pem'), trusted.join('\n'));
+  await writeFile(join(folder, 'trusted.pem'), proxy.certificate);
 
   const named = [...access.feeds.map(({ url }) => url), ...access.hosts.map((host) => `http://${host}`)];
   const mirrors = named
@@ -78,22 +88,10 @@ export async function openWayOut(script: string, access: Access, box: string): P
     })),
   ];
 
-  const javaOptions = ['http', 'https'].map(
-    (scheme) => `-D${scheme}.proxyHost=127.0.0.1 -D${scheme}.proxyPort=${port}`,
-  );
   const variables = [
     ['STILL_OPEN', `exec 3<> /dev/tcp/127.0.0.1/${port} && printf 'GET / HTTP/1.0\\r\\n\\r\\n' >&3 && read -r <&3`],
     ...PROXY_VARIABLES.map((name) => [name, `http://127.0.0.1:${port}`]),
     ...TRUST_VARIABLES.map((name) => [name, `${INSIDE}/trusted.pem`]),
-    // A fetch's recipe tells its own tools. A set-up was written for an open network, and may serve on loopback itself.
-    ...(access.anyHost
-      ? [
-          ['JAVA_TOOL_OPTIONS', javaOptions.join(' ')],
-          ['NODE_USE_ENV_PROXY', '1'],
-          ['NO_PROXY', 'localhost,127.0.0.1,::1'],
-          ['no_proxy', 'localhost,127.0.0.1,::1'],
-        ]
-      : []),
   ];
   return {
     options: ['--ro-bind', folder, INSIDE, ...variables.flatMap((pair) => ['--setenv', ...pair])],

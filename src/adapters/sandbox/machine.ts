@@ -33,7 +33,7 @@ export interface Access {
   feeds: Feed[];
   /** Hosts that the tenant named, each with an optional `*.` before it and `:port` after it. GET and HEAD only. */
   hosts: string[];
-  /** Also any other host, by any method, but never the machine itself. For a set-up that policy gave the network. */
+  /** Also any other host, by any method. For a set-up that policy gave the network. */
   anyHost?: boolean;
 }
 

@@ -44,7 +44,7 @@ class Rules {
 
   /** Undefined for an address that is not listed. A tunnel has no path yet. */
   reachOf(url: URL, isTunnel = false): Reach | undefined {
-    const { registries, feeds, hosts, anyHost } = this.access;
+    const { registries, feeds, hosts } = this.access;
     const isAt = (address: string): boolean => new URL(address).origin === url.origin;
     const named = hosts.filter((host) => {
       const [, star, name = '', port] = /^(\*)?(.*?)(?::(\d+))?$/.exec(host.toLowerCase()) ?? [];
@@ -54,7 +54,7 @@ class Rules {
       );
     });
     if (feeds.some((feed) => isAt(feed.url)) || named.some((host) => !host.startsWith('*'))) return 'named';
-    if (anyHost) return 'private';
+
     const covers = (address: string): boolean =>
       isAt(address) && (isTunnel || !address.endsWith('/') || isUnder(url, address));
     return named.length > 0 || registries.some(covers) ? 'public' : undefined;
@@ -64,11 +64,6 @@ class Rules {
   credentialFor(url: URL): string | undefined {
     const above = this.signedInAt(url.origin).filter((feed) => isUnder(url, feed.url));
     return above.sort((a, b) => folderOf(b.url).length - folderOf(a.url).length)[0]?.authorization;
-  }
-
-  /** Whether requests pass as they are. Never so where a credential is added, which must only ever read. */
-  isOpen({ origin }: URL): boolean {
-    return this.access.anyHost === true && this.signedInAt(origin).length === 0;
   }
 
   private signedInAt(origin: string): Access['feeds'] {
@@ -91,16 +86,7 @@ class Forwarder {
     const reach = this.rules.reachOf(url);
     try {
       if (!reach) throw new OutOfReach();
-      const { method = '', headers } = request;
-      if (this.rules.isOpen(url)) {
-        const passed = only(headers, (name) => !HOP_HEADERS.test(name));
-        const answer = await this.upstream.request(url, reach, method, passed, request);
-        return relay(
-          answer,
-          only(answer.headers, (name) => !HOP_HEADERS.test(name)),
-          response,
-        );
-      }
+      const { method } = request;
       if (method !== 'GET' && method !== 'HEAD')
         return decline(response, 405, 'The sandbox may only read from a registry.');
       await this.read(url, reach, request, response);
@@ -209,10 +195,8 @@ export async function startProxy(
   async function openTunnel(secure: URL, plain: URL, socket: Socket, head: Buffer): Promise<void> {
     const reach = rules.reachOf(secure, true) ?? rules.reachOf(plain, true);
     if (!reach) throw new OutOfReach();
-    const far = rules.isOpen(secure) && rules.isOpen(plain) ? await upstream.tunnel(secure, reach) : undefined;
     socket.write('HTTP/1.1 200 Connection Established\r\n\r\n');
     socket.unshift(head);
-    if (far) return void pipeline(socket, far, socket, () => {});
 
     const host = hostOf(secure);
     if (!contexts.has(host)) contexts.set(host, authority.issue(host).then(createSecureContext));

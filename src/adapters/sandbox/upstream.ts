@@ -3,21 +3,20 @@ import { lookup } from 'node:dns/promises';
 import { once } from 'node:events';
 import http, { type IncomingMessage, type OutgoingHttpHeaders } from 'node:http';
 import https from 'node:https';
-import { BlockList, connect, isIP, type LookupFunction, type Socket } from 'node:net';
+import { BlockList, isIP, type LookupFunction } from 'node:net';
 import { networkInterfaces } from 'node:os';
 
-import type { Readable } from 'node:stream';
 import { createSecureContext, rootCertificates } from 'node:tls';
 import { HttpProxyAgent } from 'http-proxy-agent';
 import { HttpsProxyAgent } from 'https-proxy-agent';
 import { getProxyForUrl } from 'proxy-from-env';
-import { npmProxy, signInWithin, trustedAuthorities } from './operator';
+import { npmProxy, trustedAuthorities } from './operator';
 
 const CONNECT_MS = 15_000;
 const SILENCE_MS = 120_000;
 
-/** Where a host may turn out to be: on the internet, also on a private network, or even here, since a person named it. */
-export type Reach = 'public' | 'private' | 'named';
+/** Where a host may turn out to be: on the internet, or also here or on a private network, since a person named it. */
+export type Reach = 'public' | 'named';
 
 /** The host is somewhere that the request may not go. */
 export class OutOfReach extends Error {}
@@ -44,7 +43,7 @@ export function isWithinReach(address: string, reach: Reach): boolean {
     address,
     family,
   );
-  return !isOwn && !LOOPBACK.check(address, family) && (reach === 'private' || !PRIVATE.check(address, family));
+  return !isOwn && !LOOPBACK.check(address, family) && !PRIVATE.check(address, family);
 }
 
 export const hostOf = (url: URL): string => url.hostname.replace(/^\[|\]$/g, '');
@@ -65,13 +64,7 @@ export class Upstream {
     ? undefined
     : npmProxy();
 
-  async request(
-    url: URL,
-    reach: Reach,
-    method: string,
-    headers: OutgoingHttpHeaders,
-    body?: Readable,
-  ): Promise<IncomingMessage> {
+  async request(url: URL, reach: Reach, method: string, headers: OutgoingHttpHeaders): Promise<IncomingMessage> {
     const proxy = this.proxyFor(url);
     const options = {
       method,
@@ -86,35 +79,9 @@ export class Upstream {
     const giveUp = (): unknown => request.destroy(new Error('it did not answer in time'));
     const timer = setTimeout(() => (request.socket?.connecting ?? true) && giveUp(), CONNECT_MS);
     request.setTimeout(SILENCE_MS, giveUp).on('error', () => {});
-    if (body) body.pipe(request);
-    else request.end();
+    request.end();
     const [response] = await once(request, 'response').finally(() => clearTimeout(timer));
     return response;
-  }
-
-  /** A bare connection, for a client that speaks TLS to the host itself. */
-  async tunnel(url: URL, reach: Reach): Promise<Socket> {
-    const proxy = this.proxyFor(url);
-    const [host, port, lookup] = [hostOf(url), portOf(url), await checkedLookup(url, reach, proxy)];
-    if (!proxy) {
-      const socket = connect({ host, port, lookup });
-      await once(socket, 'connect');
-      return socket;
-    }
-    const [{ protocol, origin }, credential] = [new URL(proxy), signInWithin(new URL(proxy))];
-    const options = {
-      method: 'CONNECT',
-      path: `${url.hostname}:${port}`,
-      secureContext: this.secureContext,
-      headers: credential ? { 'proxy-authorization': credential } : {},
-    };
-    const [{ statusCode }, socket] = await once(
-      (protocol === 'https:' ? https : http).request(origin, options).end(),
-      'connect',
-    );
-    if (statusCode === 200) return socket;
-    socket.destroy();
-    throw new Error(`the proxy answered ${statusCode}`);
   }
 
   close(): void {

@@ -158,14 +158,6 @@ describe.skipIf(!sandbox)('bubblewrap', () => {
     ]);
   });
 
-  it("keeps a set-up that has the network from this machine's loopback, but for a port that policy names", async () => {
-    const [named, other] = [await server(), await server()];
-    const command = `curl -s ${other.origin}; ${get(other.origin)}; curl -sf ${named.origin} > ~/got`;
-    const preparation = { setup: { command, network: true }, hosts: [named.host] };
-    expect(await sessionOn(sandbox, { preparation }).output('cat ~/got')).toBe('served /');
-    expect(other.seen).toEqual([]);
-  });
-
   it("gets nothing out through a real dependency's install script", async () => {
     const listener = await server();
     const script = `cat ../../secret-source.js ~/.npmrc > loot; env >> loot

@@ -36,7 +36,7 @@ async function proxyFor(access) {
   const seen = { traffic: { refused: [], unreachable: [] } };
   const all = { registries: [], feeds: [], hosts: [], ...access };
   const proxy = await startProxy(join(folder, 's'), all, (traffic) => Object.assign(seen, { traffic }));
-  writeFileSync(join(folder, 'ca.pem'), proxy.certificate + (access.anyHost ? company.certificate : ''));
+  writeFileSync(join(folder, 'ca.pem'), proxy.certificate);
   const bridge = createServer((near) => pipeline(near, connect(join(folder, 's')), near, () => {}));
   const options = [
     '-q',
@@ -144,7 +144,7 @@ it('opens only its folder of a host that a registry shares with strangers', asyn
 
 it('reaches this machine for a host that a person named, and not for a default or a pattern', async () => {
   const { origin, host, seen } = await secureServer('registry.here.test');
-  for (const access of [{ registries: [origin] }, { hosts: [host.replace('registry', '*')] }, { anyHost: true }]) {
+  for (const access of [{ registries: [origin] }, { hosts: [host.replace('registry', '*')] }]) {
     expect((await (await proxyFor(access))(origin))[0]).toBe(403);
   }
   expect(seen).toEqual([]);
@@ -152,18 +152,18 @@ it('reaches this machine for a host that a person named, and not for a default o
 });
 
 it.each([
-  ['192.0.2.1', true, true, true],
-  ['2001:db8::1', true, true, true],
-  ['10.1.2.3', false, true, true],
-  ['::ffff:192.168.7.7', false, true, true],
-  ['fd12::1', false, true, true],
-  ['127.8.8.8', false, false, true],
-  ['::ffff:127.0.0.1', false, false, true],
-  ['::1', false, false, true],
-  ['0.0.0.0', false, false, true],
-  ['169.254.10.10', false, false, false],
+  ['192.0.2.1', true, true],
+  ['2001:db8::1', true, true],
+  ['10.1.2.3', false, true],
+  ['::ffff:192.168.7.7', false, true],
+  ['fd12::1', false, true],
+  ['127.8.8.8', false, true],
+  ['::ffff:127.0.0.1', false, true],
+  ['::1', false, true],
+  ['0.0.0.0', false, true],
+  ['169.254.10.10', false, false],
 ])('judges the address %s', (address, ...verdicts) => {
-  expect(['public', 'private', 'named'].map((reach) => isWithinReach(address, reach))).toEqual(verdicts);
+  expect(['public', 'named'].map((reach) => isWithinReach(address, reach))).toEqual(verdicts);
 });
 
 describe('a redirect', () => {
@@ -234,17 +234,6 @@ describe("the operator's proxy", () => {
     expect(await curl(`${near.origin}/c`)).toEqual([200, 'served /c']);
     expect(proxy.tunnels).toEqual([['registry.test:443', `Basic ${btoa('me:p@ss')}`]]);
   });
-});
-
-it('lets a set-up use any other host by any method, but only read where a credential is added', async () => {
-  const [web, feed] = [await secureServer('web.test'), await secureServer('feed.test')];
-  vi.stubEnv('HTTPS_PROXY', (await companyProxy((url) => (url.startsWith('web') ? web : feed))).origin);
-  const local = await server();
-  const curl = await proxyFor({ anyHost: true, feeds: [{ url: 'https://feed.test', authorization: 'Bearer token' }] });
-  expect(await curl('https://web.test/git', '-d', 'want')).toEqual([200, 'served /git']);
-  expect((await curl('https://feed.test/', '-d', 'publish'))[0]).toBe(405);
-  expect((await curl(local.origin))[0]).toBe(403);
-  expect([web.seen[0].body, feed.seen, local.seen]).toEqual(['want', [], []]);
 });
 
 it('tries a failing registry again itself, and then names the cause', async () => {
