@@ -58,7 +58,7 @@ export async function prepare(services: Services, run: Run, added: Additions[]):
   const snapshot = repository.snapshot(base.commit);
   return prepareCommit(
     services,
-    { tenant: run.tenant, repo: run.repo, branch },
+    { tenant: run.tenant, repo: run.repo, branch, origin: { url: await repository.address(), branch: base.branch } },
     snapshot,
     { ...policy.sandbox, feeds },
     over,
@@ -68,7 +68,7 @@ export async function prepare(services: Services, run: Run, added: Additions[]):
 /** What is detected in a commit, with policy applied, as a sandbox takes it. `over` must hold nothing of a model's. */
 export async function prepareCommit(
   services: Services,
-  { tenant, repo, branch }: { tenant: string; repo: RepoRef; branch?: string },
+  { tenant, repo, branch, origin }: Pick<Owner, 'tenant' | 'branch' | 'origin'> & { repo: RepoRef },
   snapshot: Snapshot,
   policy: SandboxPolicy,
   over: FileChange[] = [],
@@ -98,7 +98,7 @@ export async function prepareCommit(
     feeds,
     fixtures: policy.fixtures && files.paths.filter(isFixture),
   };
-  const owner = { tenant, repository: repoKey(repo), name: repoName(repo).split(/[/\\]/).at(-1), branch };
+  const owner = { tenant, repository: repoKey(repo), name: repoName(repo).split(/[/\\]/).at(-1), branch, origin };
   const { timeoutSeconds, memoryMb } = policy;
   return { environment, files, policy, job: { owner, preparation, timeoutSeconds, memoryMb }, unsetFeeds };
 }

@@ -43,6 +43,12 @@ describe.skipIf(!hasSandbox)('with bubblewrap', () => {
     expect((await job.pull()).body).toMatch(/Tests: not tested.*developer \| `exit 0` \| exit 0/s);
   });
 
+  test("a command's checkout knows the repository as origin", async () => {
+    world.script = finishing({ developer: steps(WRITE, running('git remote get-url origin; git branch -r')) });
+    await (await world.issue()).start();
+    expect(outputs('developer')[1]).toMatch(/^Exit code 0.\nhttps?:[^@]*\/acme\/\S+\n *origin\/HEAD -> origin\/main/);
+  });
+
   test("a command reads no secret or host file, ends at its limit and writes nothing outside its role's scope", async () => {
     const file = join(tempFolder(), 'canary.txt');
     writeFileSync(file, 'CANARY');

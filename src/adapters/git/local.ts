@@ -2,6 +2,7 @@ import { readdir, readFile } from 'node:fs/promises';
 import { join, relative, sep } from 'node:path';
 import type { LocalAccess } from '../../service/ports/repository';
 import { branchHead } from './branches';
+import { gitText } from './command';
 import { mergedInto } from './merged';
 
 /** The plain files under a folder that `wanted` picks, by their path from it. Links in it are not followed. */
@@ -19,6 +20,15 @@ export async function filesIn(folder: string, wanted: (path: string) => boolean)
     if (wanted(path)) files.set(path, await readFile(file));
   }
   return files;
+}
+
+/** The address of `origin` less any user, password and query. A folder or a helper's command is no address. */
+export async function originOf(dir: string): Promise<string | undefined> {
+  const typed = await gitText(dir, ['config', '--default=', '--get', 'remote.origin.url']);
+  const [, scheme, place] = /^(https?|ssh|git):\/\/(?:.*@)?([^?#\s]+)/is.exec(typed) ?? [];
+  if (scheme) return `${scheme}://${scheme === 'ssh' ? 'git@' : ''}${place}`;
+  const short = /^(?:[^/]*@)?([\w.-]{2,}:[\w./~-]+)$/.exec(typed)?.[1];
+  return short && !short.includes('://') ? `git@${short}` : undefined;
 }
 
 export function localAccess(dir: string): LocalAccess {

@@ -5,7 +5,7 @@ import { foldersAbove } from '../../core/folders';
 import type { FileChange, Repository, TreeEntry } from '../../service/ports/repository';
 import { branchHead, moveBranch } from './branches';
 import { GitFailed, gitBytes, gitText } from './command';
-import { localAccess } from './local';
+import { localAccess, originOf } from './local';
 import { Memo } from './memo';
 import { copyBlobs, listTree, writeCommit } from './objects';
 import { snapshotOf } from './snapshot';
@@ -84,6 +84,8 @@ export function gitRepository(
       const [commit = '', ref = ''] = output.split('\n');
       return { branch: ref.replace(/^refs\/heads\//, ''), commit, isPublic: false };
     },
+
+    address: () => originOf(path),
 
     head: (branch) => branchHead(path, branch),
 

@@ -40,6 +40,8 @@ export function githubApp({
         return { branch, commit, isPublic };
       },
 
+      address: async () => (await client.recent()).url,
+
       head: (branch) => branchHead(client, branch),
 
       async commitInfo(commit) {

@@ -30,6 +30,11 @@ export function fetchKey({ files, command }: PackageFetch, { hosts, feeds = [] }
   return taskId(command, digestOf(files), hosts, ...feeds.map(({ url }) => url));
 }
 
+/** The commit, and the names that its checkout gives it. */
+export function sourceOf({ base, owner }: SandboxJob): string {
+  return taskId(base.commit, owner?.branch, owner?.origin?.branch, owner?.origin?.url);
+}
+
 /** Changes with anything but the commit that could change what is installed. */
 export function keyOf(preparation: Preparation = {}): string {
   const { fetches = [], manifests, image, programs, installs, setup, variables, path, hosts, fixtures } = preparation;
@@ -107,8 +112,8 @@ class Round {
     this.work = boxes.work;
     this.preparation = job.preparation ?? {};
     this.key = keyOf(job.preparation);
-    this.id = taskId(progress.installed, this.key, job.base.commit);
-    this.hasCommit = progress.installed?.commit === job.base.commit;
+    this.id = taskId(progress.installed, this.key, sourceOf(job));
+    this.hasCommit = progress.installed?.commit === sourceOf(job);
     this.hasKey = progress.installed?.key === this.key;
   }
 
@@ -123,7 +128,7 @@ class Round {
     if (!hasKey) await this.fetch();
     await this.install();
     const faults = this.done.flatMap((stage) => stage.faults);
-    const installed = { commit: this.job.base.commit, key: this.key, round: this.id, faults };
+    const installed = { commit: sourceOf(this.job), key: this.key, round: this.id, faults };
     // What an install leaves running would be there on a cold start only.
     if (!isSealed) await work.machine.halt(work.name);
     await progress.conclude(installed, isSealed);
@@ -162,7 +167,7 @@ find home ! -type s $newer -print0 | tar -c --null --no-recursion -T - -f -`;
   private async install(): Promise<void> {
     const { installs = [], fetches = [], manifests = [], setup } = this.preparation;
     const keeps = this.hasKey ? installs.flatMap(({ refresh }) => refresh?.keeps ?? []) : [];
-    const before = (this.hasCommit ? '' : checkoutScript(this.job.owner?.branch ?? 'main', keeps)) + BEFORE_INSTALL;
+    const before = (this.hasCommit ? '' : checkoutScript(this.job.owner ?? {}, keeps)) + BEFORE_INSTALL;
     const added = listFile(
       'added',
       manifests.map(({ path }) => path),

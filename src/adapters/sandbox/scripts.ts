@@ -1,4 +1,5 @@
 import { quote } from 'shell-quote';
+import type { Owner } from '../../service/ports/sandbox';
 import { TOP } from './machine';
 
 /*
@@ -82,7 +83,10 @@ show_edits() (
 `;
 
 /** Takes the base from `incoming`. In a box that was saved for another commit, only the ignored files in `keeps` stay. */
-export function checkoutScript(branch: string, keeps: string[]): string {
+export function checkoutScript({ branch, origin }: Pick<Owner, 'branch' | 'origin'>, keeps: string[]): string {
+  // A local repository may be on no branch.
+  const trunk = origin && origin.branch !== 'HEAD' ? origin.branch : 'main';
+  const [own, remote] = [word(branch ?? trunk), (name: string): string => word(`refs/remotes/origin/${name}`)];
   return String.raw`
 mkdir -p ${HOME} ${TOP}/work
 own_git init -q --bare --template= ${TOP}/files.git
@@ -112,8 +116,13 @@ xargs -0 -r mkdir -p -- < "$task/submodules"
 own_git init -q --template=
 mkdir -p .git/objects/info .git/hooks .git/info
 echo ${TOP}/files.git/objects > .git/objects/info/alternates
-own_git symbolic-ref HEAD ${word(`refs/heads/${branch}`)} || own_git symbolic-ref HEAD refs/heads/main
+own_git symbolic-ref HEAD refs/heads/${own}
 own_git update-ref HEAD "$(own_git -c user.name=Squad -c user.email=squad@localhost commit-tree -m 'Base commit' $base)"
+own_git remote add -- origin ${origin?.url ? word(origin.url) : '"$checkout"'}
+own_git update-ref ${remote(trunk)} HEAD
+own_git update-ref ${remote(branch ?? trunk)} HEAD
+own_git symbolic-ref ${remote('HEAD')} ${remote(trunk)}
+own_git branch -q --set-upstream-to=${remote(branch ?? trunk)}
 `;
 }
 

@@ -13,7 +13,7 @@ import type {
 import { Checkout } from './checkout';
 import { missingPrograms, runFetch, STOPPED } from './fetching';
 import { BoxLost, ImageUnavailable, type Machine } from './machine';
-import { type Boxes, fetchKey, keyOf, prepare } from './prepare';
+import { type Boxes, fetchKey, keyOf, prepare, sourceOf } from './prepare';
 import { installedIn, MAX_RECORD_BYTES, Unusable } from './progress';
 import {
   changesIn,
@@ -125,7 +125,7 @@ async function run(machine: Machine, job: SandboxJob): Promise<SandboxOutcome | 
   const boxes = boxesFor(machine, job);
   const checkout = new Checkout(job);
   const task = commandTask(job, checkout);
-  const ready = taskId(job.base.commit, keyOf(job.preparation), boxes.work.spec);
+  const ready = taskId(sourceOf(job), keyOf(job.preparation), boxes.work.spec);
   let running: StillRunning['running'] = 'preparation';
   try {
     for (let isFresh = false; ; isFresh = true) {

@@ -61,6 +61,8 @@ export interface Repository {
   readonly local?: LocalAccess;
   /** Where new work starts: the default branch of a hosted repository, the checked-out commit of a local one. */
   base(): Promise<{ branch: string; commit: string; isPublic: boolean }>;
+  /** What a clone would know it by, with no credential. For a local one, that is its own `origin`, if it has one. */
+  address(): Promise<string | undefined>;
   head(branch: string): Promise<string | undefined>;
   commitInfo(commit: string): Promise<CommitInfo>;
   snapshot(commit: string): Snapshot;

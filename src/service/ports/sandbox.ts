@@ -9,6 +9,8 @@ export interface Owner {
   name?: string;
   /** Set if the base is not from the default branch. What is saved then serves that branch alone. */
   branch?: string;
+  /** The checkout's remote, with no credential, and the branch that work starts from. Without a `url` it is the checkout. */
+  origin?: { url?: string; branch: string };
 }
 
 /** A kind of registry, which the machine's operator may have replaced with a mirror. */

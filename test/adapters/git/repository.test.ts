@@ -211,3 +211,17 @@ describe('a local repository', () => {
     expect(readdirSync(await open(folder).snapshot(commit).directory())).toEqual(['a.txt', 'b.txt']);
   });
 });
+
+test.each([
+  ['https://me:to@k/en@forge.test/acme/shop.git?token=secret', 'https://forge.test/acme/shop.git'],
+  ['ssh://me@forge.test:2222/acme/shop', 'ssh://git@forge.test:2222/acme/shop'],
+  ['me@forge.test:acme/shop.git', 'git@forge.test:acme/shop.git'],
+  ['/home/me/shop', undefined],
+  ['file:///home/me/shop', undefined],
+  ['ext::helper secret', undefined],
+  [undefined, undefined],
+])('the address of a repository whose origin is %s holds nothing private', async (origin, address) => {
+  const dir = makeRepo({ a: 'a' });
+  if (origin) git(dir, 'remote', 'add', 'origin', origin);
+  expect(await open(dir).address()).toBe(address);
+});

@@ -77,6 +77,29 @@ function files(sandboxOf) {
     expect(textsOf(changes)).toEqual({ 'run.sh': 'z\n' });
   });
 
+  it("has the branch and the remote that CI's checkout has, also after a warm start", async () => {
+    const origin = { url: 'https://forge.test/acme/widgets', branch: "release/it's-2" };
+    const owner = { tenant: randomUUID(), repository: 'widgets', origin };
+    const command = `git remote get-url origin; git rev-parse --abbrev-ref HEAD @{upstream} origin/HEAD; git diff origin/HEAD...`;
+    const seen = async (more) => {
+      const job = {
+        owner: { ...owner, ...more },
+        preparation: { installs: [{ command: 'git remote | grep origin' }] },
+      };
+      const { output, faults } = await sessionOn(sandboxOf(), job)(command);
+      return faults ?? output.trim().split('\n');
+    };
+    const trunk = `origin/${origin.branch}`;
+    expect(await seen({})).toEqual([origin.url, origin.branch, trunk, trunk]);
+    expect(await seen({ branch: 'fix' })).toEqual([origin.url, 'fix', 'origin/fix', trunk]);
+    expect(await seen({ origin: { branch: 'HEAD' } })).toEqual([
+      '/squad/work/widgets',
+      'main',
+      'origin/main',
+      'origin/main',
+    ]);
+  });
+
   it('holds what a checkout would, and commits what the base did', async () => {
     const base = snapshotWith({
       '.gitattributes': '*.bat eol=crlf\n*.txt text\n',

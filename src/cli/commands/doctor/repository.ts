@@ -65,7 +65,8 @@ export async function checkRepository(
   }
   const base = repository.snapshot(commit);
   const { sandbox: policy } = await policyOf(services, tenant, repo, commit);
-  const trial = withTestFixtures(trialOfBase(await prepareCommit(services, { tenant, repo }, base, policy)));
+  const origin = { url: await repository.address(), branch };
+  const trial = withTestFixtures(trialOfBase(await prepareCommit(services, { tenant, repo, origin }, base, policy)));
   report.add(...detected(trial));
   if (usesImages) report.add(ok(`The image is ${trial.prepared.job.preparation.image}`));
   if (sandbox) await inSession(sandbox, (session) => prove(report, session, trial, base));
