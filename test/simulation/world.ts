@@ -17,7 +17,8 @@ export const MODEL = 'claude-sonnet-5.5';
 export const TENANTS = ['acme', 'globex'];
 export const catalog = loadCatalog({});
 const templates = loadTemplates();
-const NEVER = new Promise<never>(() => {});
+/** A new one each time, so that what waits on it can be collected. */
+const never = () => new Promise<never>(() => {});
 const SWEEP_MS = 60_000;
 
 /** The chance of each fault, for each call that it can strike. */
@@ -108,7 +109,7 @@ export class World {
       const ms = this.strikes('stall') ? time.between(90_000, 200_000) : usual;
       if (ms) await time.sleep(ms);
       if (!dead && this.strikes('crash')) end();
-      if (dead) await NEVER;
+      if (dead) await never();
     };
     const across = async <T>(work: () => Promise<T>, ms: number, Lost = Transient) => {
       await passes(time.between(1, ms));
@@ -132,7 +133,7 @@ export class World {
     const jobs = background(() => services);
     const services = {
       store: remote(this.store, 20, ['listBlobs', 'listPartitions']),
-      clock: { now: time.iso, sleep: (ms, signal) => time.sleep(ms, signal).then(() => (dead ? NEVER : undefined)) },
+      clock: { now: time.iso, sleep: (ms, signal) => time.sleep(ms, signal).then(() => (dead ? never() : undefined)) },
       tenants: TENANTS,
       defaultPolicy: this.policy,
       process: `instance-${this.started++}`,
