@@ -75,7 +75,11 @@ export async function payForCall(
   if ('error' in made) {
     // A call that is journaled has its hold settled when the step ends.
     if (made.call) await execute(services, run, { type: 'meter', call: made.call });
-    else await settleCalls(services, run.tenant, new Map([[names.id, 0]]));
+    else {
+      // The next holder may have journaled this hold at its worst case already, and the month must then agree.
+      await services.lease?.confirm();
+      await settleCalls(services, run.tenant, new Map([[names.id, 0]]));
+    }
     if (made.error instanceof PromptTooLong) return { type: 'overflow', work: work.id, step };
     throw made.error;
   }

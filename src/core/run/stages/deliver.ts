@@ -1,5 +1,5 @@
 import type { ChecksResult, Delivery } from '../actions';
-import { aboutChange, unconfirmedPaths } from '../change';
+import { aboutChange, approvalsOf, isPushGate, unconfirmedPaths } from '../change';
 import type { Flow, Progress } from '../flow';
 import type { Asked } from '../gates';
 import { pushReasons } from '../push-reasons';
@@ -84,6 +84,9 @@ function* askToPush(flow: Flow, build: Reviewed, name: string): Progress {
   }
   const reasons = pushReasons(flow.run, build.diff);
   if (!reasons.length) return;
+  // A stage that came in while an earlier push was under way had its files approved for that one.
+  const isFurther = /-\d+$/.test(name);
+  if (isFurther && approvalsOf(flow.run, aboutChange(build.diff)).some(isPushGate)) return;
   yield* flow.gate(flow.key('final', `${name}-gate`), {
     ...shown(flow, build, reasons),
     kind: 'impactful-action',
