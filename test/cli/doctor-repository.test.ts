@@ -21,6 +21,7 @@ const PASSING = check('adds', '');
 const policy = (settings: string) => ({ '.github/squad.yml': `sandbox: {${settings}}\n` });
 
 const settings = () => ({
+  ...registry.settings(),
   SQUAD_DATA_DIR: tempFolder(),
   npm_config_registry: `${registry.url.replace('//', '//me:CANARY@')}/npm/`,
 });

@@ -1,7 +1,9 @@
+import { createServer } from 'node:http';
 import { afterAll, describe, expect, test, vi } from 'vitest';
 import { azureSandbox } from '../../src/adapters/sandbox/azure-machine';
 import { evidenceOf } from '../../src/core/run/testing';
 import { DAY } from '../../src/core/run/time';
+import { listenOnLoopback } from '../../src/host/loopback';
 import { openSandbox } from '../../src/host/sandbox';
 import { keepHouse } from '../../src/service/housekeeping';
 import { deleteTenant } from '../../src/service/tenant-data';
@@ -35,8 +37,14 @@ describe('a deployment that still names its session pool', () => {
 
 describe.skipIf(lacksGroup)('with a stand-in for a sandbox group', async () => {
   if (lacksGroup) return test('needs root');
-  const [group, registry] = await Promise.all([startSandboxGroup(), startRegistry()]);
-  afterAll(() => group.close());
+  const registry = await startRegistry();
+  // The same packages, behind the stand-in's proxy.
+  const mirror = createServer(({ url }, response) => {
+    registry.requests.push(url);
+    response.writeHead(registry.served.has(url) ? 200 : 404).end(registry.served.get(url));
+  });
+  const group = await startSandboxGroup({ [new URL(registry.url).host]: await listenOnLoopback(mirror) });
+  afterAll(() => group.close().finally(() => mirror.close()));
   const world = useService();
 
   test.each([
