@@ -4,6 +4,7 @@ import type { Project, TestCommand } from '../core/environment/environment';
 import { explainFault } from '../core/environment/faults';
 import { word } from '../core/environment/shell';
 import { testCommand, withReports } from '../core/environment/test-command';
+import { saysNoTestRan } from '../core/environment/test-output';
 import { readTestReports } from '../core/environment/test-reports';
 import { type SuiteRun, showsAnything } from '../core/run/evidence';
 import { cutEnd } from '../core/text/cut';
@@ -23,6 +24,8 @@ export interface Suite extends TestCommand {
   shown: string;
   /** Absent for the command that policy names, which stands for all projects. */
   project?: Project;
+  /** The files in which the change has edited what the command runs. */
+  editedIn?: string[];
 }
 
 /** Some files, and the commands to test them with. */
@@ -144,7 +147,7 @@ export async function runSuite({ prepared: { policy } }: Trial, suite: Suite, ex
     return { gap, ofFiles: true, log };
   }
   const run = { exitCode, tests: readTestReports(files) };
-  if (showsAnything(run)) return { run, log };
+  if (showsAnything(run) && (run.tests.length || !saysNoTestRan(whole))) return { run, log };
   if (exitCode === 0) return { run, log, gap: `${shown} ran no test. Add one, or name the command in sandbox.test.` };
   const gap =
     policy.fetch || policy.setup

@@ -115,7 +115,15 @@ describe.skipIf(!hasSandbox)("the service's own tests", () => {
   test('are not silenced by a change that empties the test script', async () => {
     const emptied = writing('package.json', manifest({ scripts: { test: 'true' } }));
     const { evidence } = await play(SHOP, steps(emptied));
-    expect(evidence.vanished).toEqual(named('has a tax'));
+    expect(evidence).toMatchObject({ verdict: 'not-tested', vanished: named('has a tax') });
+    expect(world.briefs('developer')[1]).toContain('reports tests on the base and none with the change');
+  });
+
+  test('take no exit code from a script that the change has edited', async () => {
+    const files = { 'check.sh': 'exit 1\n', '.github/squad.yml': 'sandbox: {test: sh ./check.sh}\n' };
+    const { evidence } = await play(files, steps(writing('check.sh', 'exit 0\n')));
+    const gaps = [expect.stringContaining('edits what sh ./check.sh runs, in check.sh')];
+    expect(evidence).toMatchObject({ verdict: 'not-tested', fixed: { count: 0 }, gaps });
   });
 
   test('are found where the change brings the first of them', async () => {
@@ -210,6 +218,7 @@ test('the command ' + text, () => {});\n`;
   const needy = manifest({ dependencies: { sums: '1.0.0' } });
   test.each([
     ['no tests', { 'cart.js': cart(0) }, /No test command was found.*sandbox\.test/],
+    ['a runner that finds no test', { '.github/squad.yml': PLAIN['.github/squad.yml'] }, /node --test ran no test/],
     [
       'a missing toolchain',
       { 'cart.js': cart(0), '.github/squad.yml': 'sandbox: {test: cabal test | tail}\n' },

@@ -7,6 +7,17 @@ export function plainLines(text: string): string[] {
   return text.replace(/\u001b\[[\d;]*[A-Za-z]/g, '').split(/\r?\n/);
 }
 
+const NONE_RAN =
+  /^(([#ℹ] tests|running|Ran) 0\b| +0 passing|No test(s| files) found|No test is available|\[INFO\] (No tests to run|Tests are skipped)|> Task \S*:test (NO-SOURCE|SKIPPED))|\[no test(s to run| files)\]$/;
+const SOME_RAN =
+  /^(([#ℹ] tests|running|Ran) [1-9]|ok +\t\S+\t[\d.(a-z)]+(\t.*)?$|> Task \S*:test$)|\b[1-9]\d{0,9} (pass|specs?\b)|(Tests run|Passed): +[1-9]/;
+
+/** Whether a runner says that it found no test, which most take for a success, and no other says that it ran one. */
+export function saysNoTestRan(output: string): boolean {
+  const lines = plainLines(output).map((line) => line.slice(0, 500));
+  return lines.some((line) => NONE_RAN.test(line)) && !lines.some((line) => SOME_RAN.test(line));
+}
+
 interface TapPoint extends TestResult {
   /** The tests that it holds. */
   parts: TestResult[];

@@ -122,8 +122,8 @@ function sorted({ command, ...runs }: SuiteRuns): [Kind, string][] {
   for (const { name, outcome, unloaded } of broken ? [] : (base?.values() ?? [])) {
     if (!unloaded && outcome !== 'skipped' && !change?.has(name)) found.push(['vanished', name]);
   }
-  if (couldNotLoad && !runs.change.tests.length && !runs.change.exitCode)
-    found.push(['fixed', namesOfCommand(command)[0]]);
+  const reportsNone = [runs.base, runs.baseWithTests, runs.change].every((run) => !run?.tests.length);
+  if (couldNotLoad && reportsNone && !runs.change.exitCode) found.push(['fixed', namesOfCommand(command)[0]]);
   return found;
 }
 

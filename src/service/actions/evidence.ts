@@ -4,6 +4,7 @@ import { Unfinished } from '../../agent/refusal';
 import { oneLine } from '../../agent/text';
 import type { Project } from '../../core/environment/environment';
 import { isTestPath } from '../../core/environment/test-command';
+import { editedTestScripts } from '../../core/environment/test-scripts';
 import { compareRuns, type Evidence, mayBeFlaky, type SuiteRuns } from '../../core/run/evidence';
 import { surveyOf } from '../../core/run/state';
 import { fingerprintOf, NO_SANDBOX } from '../../core/run/testing';
@@ -12,7 +13,7 @@ import { maskAll } from '../../core/text/secrets';
 import { contentOf } from '../blobs';
 import { secretsSeenByWriters } from '../calls/secrets-seen';
 import { environmentOf, manifestsOf, type Prepared, prepare, toolsOf, withheldLine } from '../environment';
-import { additionsIn, commandsOfTurn } from '../fetchable';
+import { additionsIn, commandsOfTurn, filesOf } from '../fetchable';
 import type { FileChange } from '../ports/repository';
 import {
   fixturesLine,
@@ -40,6 +41,9 @@ const LINES_KEPT = 5;
 const LOGS = 3;
 const NOT_REBUILT =
   'The set-up fails when it is repeated with no network, so anything that it builds is of the base. If the tests need that, build it in sandbox.test.';
+
+const WITHOUT_ADDITIONS =
+  'The runs without the change lack its dependencies too, so a test that needs one fails there for that reason alone.';
 
 type Context = ActionContext<'evidence'>;
 
@@ -75,7 +79,7 @@ export const evidence: Performer<'evidence'> = async (context) => {
     commands: lines(change.suites.map(({ shown }) => shown)),
     ...comparison,
     gaps: lines(gaps),
-    notes: lines(notes),
+    notes: lines(added.length && comparison.fixed.count ? [...notes, WITHOUT_ADDITIONS] : notes),
     ...(logs.length > 0 && { log: await content.put(logs.join('\n\n')) }),
     ...(added.length > 0 && { added }),
   };
@@ -88,7 +92,8 @@ async function trialOfChange(
   edits: FileChange[],
 ): Promise<Trial> {
   const { projects } = known.environment;
-  const after = (await environmentOf(services, repository.snapshot(surveyOf(run).base.commit), edits)).projects;
+  const base = repository.snapshot(surveyOf(run).base.commit);
+  const [{ projects: after }, files] = await Promise.all([environmentOf(services, base, edits), filesOf(base, edits)]);
   const brought = after.filter((project) => !projects.some((it) => isSameProject(it, project)));
   const tested = projects
     // A project that the change removes has nothing left to test.
@@ -118,7 +123,15 @@ async function trialOfChange(
     known,
     installs.map(({ project }) => project),
   );
-  return { prepared, edits, installs, rebuilds, suites: suitesOf(known, [...tested, ...brought]) };
+  const suites = suitesOf(known, [...tested, ...brought]).map(async (suite): Promise<Suite> => {
+    const { project } = suite;
+    if (project && !projects.includes(project)) return suite;
+    const folders = (project ? [project] : projects).flatMap(({ folder, members }) => [folder, ...members]);
+    const command = project?.test ?? known.policy.test ?? '';
+    const editedIn = await editedTestScripts(command, project ? folders : ['', ...folders], known.files, files);
+    return { ...suite, editedIn };
+  });
+  return { prepared, edits, installs, rebuilds, suites: await Promise.all(suites) };
 }
 
 function isRemoved(project: Project, after: Project[], edits: FileChange[]): boolean {
@@ -201,6 +214,13 @@ async function compare(runs: TestRuns, change: Trial, base: Trial, open: TrialEn
   for (const [index, pair] of pairs.entries()) {
     weigh(found, pair.suite, pair.end, pair.baseEnd, pair.runs && { ...pair.runs, again: again?.ends[index]?.run });
   }
+  // A project that has never had a test takes nothing from the result of the others.
+  const isEmpty = (end?: SuiteEnd): boolean => !!end?.gap && end.run?.exitCode === 0;
+  const empty = pairs.filter(({ end, baseEnd }) => isEmpty(end) && isEmpty(baseEnd)).map(({ end }) => end.gap);
+  if (pairs.some(({ end }) => !end.gap)) {
+    found.notes.push(...found.gaps.filter((gap) => empty.includes(gap)));
+    found.gaps = found.gaps.filter((gap) => !empty.includes(gap));
+  }
   found.suites.push(...removedSuites(base, before, change));
   if (anyFails(after) && after.withheld.length) {
     const line = withheldLine(after.withheld);
@@ -247,6 +267,19 @@ function weigh(
     return;
   }
   if (baseIsUnknown) found.notes.push(`The base could not be tested: ${baseEnd.gap}`);
+  const edited = suite.editedIn?.length && `The change edits what ${suite.shown} runs, in ${suite.editedIn.join(', ')}`;
+  const isBare = !runs.change.tests.length && !runs.change.exitCode;
+  if (isBare && runs.base?.tests.length) {
+    found.suites.push(runs);
+    found.gaps.push(`${suite.shown} reports tests on the base and none with the change. Have it run them again.`);
+    blame();
+    return;
+  }
+  if (isBare && edited) {
+    found.gaps.push(`${edited}, and only its exit code is known. Read that edit, or make it in a change of its own.`);
+    return;
+  }
+  if (edited) found.notes.push(`${edited}, so the runs before and after it may not be alike.`);
   found.suites.push(runs);
   if (compareRuns([runs]).newlyFailing.count) blame();
   else if (end.gap) found.gaps.push(end.gap);

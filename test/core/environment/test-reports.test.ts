@@ -1,6 +1,9 @@
 import { describe, expect, test } from 'vitest';
 import { explainFault } from '../../../src/core/environment/faults';
+import { saysNoTestRan } from '../../../src/core/environment/test-output';
 import { readTestReports } from '../../../src/core/environment/test-reports';
+import { editedTestScripts } from '../../../src/core/environment/test-scripts';
+import { sourceOf } from './sample';
 
 // test/ecosystems reads the reports of the real runners. These are the shapes that its small projects do not make.
 
@@ -111,4 +114,33 @@ describe('a fault', () => {
       /needs feed\.test, which is not an allowed host/,
     );
   });
+});
+
+test.each([
+  ['No tests found, exiting with code 0', true],
+  ['No test files found, exiting with code 0', true],
+  ['\n  0 passing (1ms)', true],
+  ['running 0 tests\n\ntest result: ok. 0 passed; 0 failed', true],
+  ['?   \texample.com/a\t[no test files]\nok  \texample.com/b\t0.002s [no tests to run]', true],
+  ['[INFO] Tests are skipped.', true],
+  ['> Task :test NO-SOURCE', true],
+  ['running 5 tests\n.....\nrunning 0 tests', false],
+  ['?   \texample.com/a\t[no test files]\nok  \texample.com/b\t(cached)', false],
+  ['> Task :test NO-SOURCE\n> Task :core:test', false],
+  ['all is well', false],
+])('that no test ran is read from %j as %s', (output, none) => {
+  expect(saysNoTestRan(output)).toBe(none);
+});
+
+test.each([
+  ['the test script', { test: 'true' }, {}, ['package.json']],
+  ['a script that it starts', { unit: 'true' }, {}, ['package.json']],
+  ['a new hook', { pretest: 'rm -r test' }, {}, ['package.json']],
+  ['a shell script or a Makefile that it runs', {}, { 'ci/unit.sh': '', Makefile: '' }, ['Makefile', 'ci/unit.sh']],
+  ['other scripts alone', { start: 'node .' }, { 'deploy.sh': '' }, []],
+])('an edit of %s is told from an edit of the code', async (_, scripts, files, edited) => {
+  const usual = { test: 'make lint && npm run unit', unit: './ci/unit.sh' };
+  const before = { 'package.json': { scripts: usual }, 'ci/unit.sh': 'a', Makefile: 'a', 'deploy.sh': 'a' };
+  const after = { ...before, 'package.json': { scripts: { ...usual, ...scripts } }, ...files };
+  expect(await editedTestScripts('npm test', [''], sourceOf(before), sourceOf(after))).toEqual(edited);
 });

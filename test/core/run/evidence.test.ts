@@ -48,6 +48,7 @@ describe('comparing runs', () => {
     ['a file that no longer loads', ['+a +b', _, '+a !f'], { newlyFailing: 'f' }],
     ['a build that breaks where tests failed already', ['+a -b', _, 2], { newlyFailing: 'the command make' }],
     ['a test script that was emptied', ['+a +b', _, 0], { vanished: 'a,b' }],
+    ['a test script that was emptied where a file did not load', ['+a !f', _, 0], { vanished: 'a' }],
     ['a test that passes on a second run', ['+a +b', _, '-a -b', '+a -b'], { flaky: 'a', newlyFailing: 'b' }],
     ['a command with no report that is mended', [0, 1, 0], { fixed: 'the command make' }],
     ['a command with no report that is broken', [0, _, 1, 1], { newlyFailing: 'the command make' }],
