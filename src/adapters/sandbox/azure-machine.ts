@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
-import { PLAIN_IMAGE } from '../../core/environment/images';
+import { NODE_IMAGE, PLAIN_IMAGE } from '../../core/environment/images';
 import { NeedsPerson } from '../../core/errors';
 import { DAY } from '../../core/run/time';
 import type { Feed, RegistrySetting, Sandbox } from '../../service/ports/sandbox';
@@ -110,16 +110,18 @@ export class AzureMachine implements Machine {
     return `azure ${spec.image ?? PLAIN_IMAGE} ${sizeOf(spec).memory}`;
   }
 
-  /** The service's host may lack the package manager. Where only that knows the address, the image's copy is asked. */
+  /**
+   * The service's host may lack npm, which alone knows its public address, so an image's copy is asked. Never the job's
+   * image: a repository may name that, and the answer opens a host.
+   */
   async ask({ ask: script, fallback }: RegistrySetting, spec: BoxSpec): Promise<string> {
-    const key = JSON.stringify([spec.image, script]);
-    const known = (await this.mirrors.ask(script)).trim() || this.defaults.get(key);
+    const known = (await this.mirrors.ask(script)).trim() || this.defaults.get(script);
     if (known || fallback) return known ?? '';
     const box = `ask-${randomUUID()}`;
     try {
-      await this.open(box, spec, []);
+      await this.open(box, { ...spec, image: NODE_IMAGE }, []);
       const { output } = await this.exec(box, { script, seconds: 60, maxOutputBytes: 2000 });
-      this.defaults.set(key, output.toString());
+      this.defaults.set(script, output.toString());
       return output.toString();
     } finally {
       await this.remove(box);

@@ -6,6 +6,10 @@ const DEV_CONTAINERS = 'mcr.microsoft.com/devcontainers';
 /** For a repository with no project. */
 export const PLAIN_IMAGE = `${DEV_CONTAINERS}/base:ubuntu`;
 
+const USUAL_NODE = '22';
+/** For asking npm what its own default is. */
+export const NODE_IMAGE = `${DEV_CONTAINERS}/javascript-node:${USUAL_NODE}`;
+
 /** Has Node, Python, Go, Java with Maven and Gradle, and .NET. It has no Rust. */
 const UNIVERSAL = `${DEV_CONTAINERS}/universal:linux`;
 
@@ -30,7 +34,7 @@ function release(wanted: string | undefined, releases: string[], usual: string):
 function imageOf({ ecosystem, manager, version, managerVersion }: Project): string {
   switch (ecosystem) {
     case 'node':
-      return `${DEV_CONTAINERS}/javascript-node:${release(version, ['18', '20', '22', '24'], '22')}`;
+      return `${DEV_CONTAINERS}/javascript-node:${release(version, ['18', '20', '22', '24'], USUAL_NODE)}`;
     case 'python':
       return `${DEV_CONTAINERS}/python:${release(version, ['3.9', '3.10', '3.11', '3.12', '3.13', '3.14'], '3.12')}`;
     case 'go':

@@ -209,6 +209,12 @@ describe.skipIf(lacksGroup)('boxes in a stand-in for a sandbox group', () => {
     expect([sent('POST /sandboxes$').length, group.sandboxes.size]).toEqual([1, 0]);
   });
 
+  test('an image that a repository names has no say in which registry is opened', async () => {
+    await machine.ask({ variable: 'R', ask: 'true', downloads: [] }, { ...SPEC, image: 'acme/its-own' });
+    const converted = sent('POST /diskimages').map(({ body }) => body.source.imageUrl);
+    expect(converted).toEqual(['mcr.microsoft.com/devcontainers/javascript-node:22']);
+  });
+
   test("for a deployment that is checked from elsewhere, its mirror counts and not this machine's", async () => {
     vi.stubEnv('OWN_MIRROR', 'https://laptop.test/');
     const elsewhere = { MIRROR: 'https://mirror.test/', BASH_ENV: '$(echo ran >&2; exit 1)' };
