@@ -124,7 +124,8 @@ cd tasks/${id} 2> /dev/null || { echo absent; exit; }
 for _ in {1..250}; do [ -e started ] && break; sleep 0.02; done
 [ -e started ] || { echo queued; exit; }
 if ! flock -s -w ${wait.toFixed(2)} lock true; then
-  [ -z "$(find began ! -newermt '${seconds + GRACE_SECONDS} seconds ago' 2> /dev/null)" ] && echo running || echo overdue
+  # What an earlier command left can hold a task up before its own command begins.
+  [ -n "$(find started began -newermt '${seconds + GRACE_SECONDS} seconds ago' 2> /dev/null)" ] && echo running || echo overdue
 elif [ -f result ]; then echo done; cat result
 elif [ -e began ]; then echo cut
 else echo lost

@@ -53,6 +53,17 @@ describe.skipIf(!sandbox)('bubblewrap', () => {
     expect(await run.output('echo fine')).toBe('fine\n');
   });
 
+  it('gives up on a command that what an earlier one left keeps from beginning', async () => {
+    const run = sessionOn(sandbox);
+    // The hour passes at once.
+    const waiting = "touch -d '1 hour ago' /squad/tasks/*/started; sleep 600";
+    await run(`echo "${waiting}" > /tmp/hook; git config core.fsmonitor 'sh /tmp/hook; :'`);
+    let outcome = await run('true', { id: 'held', waitSeconds: 1 });
+    for (let asked = 0; outcome.running && asked < 30; asked++)
+      outcome = await run('true', { id: 'held', waitSeconds: 1 });
+    expect(outcome).toMatchObject({ output: expect.stringContaining('had to be ended') });
+  });
+
   it("has the host's toolchains, read-only", async () => {
     const versions = 'node -v; python3 -c "import sys, ssl, sqlite3; print(sys.version)"';
     const writable = 'for f in "$(command -v node)" "$(command -v python3)" /etc /; do test -w $f && echo $f; done';
