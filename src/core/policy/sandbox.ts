@@ -36,7 +36,7 @@ export const DEFAULT_SANDBOX: SandboxPolicy = {
 
 /** To deny the set-up command the network is to deny fetching too, unless `fetch` stands beside it. */
 export function withSettings(policy: SandboxPolicy, settings: Partial<SandboxPolicy> = {}): SandboxPolicy {
-  return { ...policy, ...settings, fetch: settings.fetch ?? settings.setupNetwork ?? policy.fetch };
+  return { ...policy, ...settings, fetch: settings.fetch ?? (policy.fetch && settings.setupNetwork !== false) };
 }
 
 /** A repository names what the tenant has not, and can only lower or turn off the rest. */
