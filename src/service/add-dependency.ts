@@ -25,6 +25,7 @@ const RECORDED_AS = 'add_dependency ';
 /** A longer file is a lockfile, whose many like lines make a merge both slow and doubtful. */
 const MAX_MERGED_LINES = 2000;
 const NEW_CHARACTERS = 1500;
+const MEETS_NETWORK = "Policy's set-up has the network, so the package's code could send the source out.";
 
 export interface Adding {
   services: Services;
@@ -54,7 +55,9 @@ export async function addDependency(adding: Adding, asked: DependencyRequest, tu
   if (mask(name) !== name) throw new Refusal('That name or version looks like a secret.');
   const plan = await planned(prepared, request);
   for (const path of plan.manifests) await vetoWrite(workspace, turn.scope, path);
-  if (plan.caution) requireApproval(adding, `Fetch ${name}? ${plan.caution}`);
+  const { setup, setupNetwork } = prepared.policy;
+  const caution = [plan.caution, setup && setupNetwork && MEETS_NETWORK].filter(Boolean).join(' ');
+  if (caution) requireApproval(adding, `Fetch ${name}? ${caution}`);
 
   const fetch = await packageFetch(plan.fetch, prepared.files);
   const { files, fault } = await adding.fetch({ ...prepared.job, fetch, collect: plan.manifests });

@@ -183,6 +183,16 @@ describe.skipIf(!hasSandbox)('a private feed', () => {
   });
 });
 
+test('a package waits for a person where the set-up would run its code with the source and the network', async () => {
+  const fetch = vi.fn();
+  world.useSandbox({ fetch, release: async () => {} });
+  await world.policy('sandbox: {setup: npm ci, setupNetwork: true}');
+  const job = await play([steps(adding('pad'))]);
+  const awaiting = expect.stringMatching(/Fetch pad\? .*could send the source out/);
+  expect(await job.gate()).toMatchObject({ kind: 'risk', awaiting });
+  expect(fetch).not.toHaveBeenCalled();
+});
+
 test('a Go module on an unfamiliar host is fetched only once a person approves that very name', async () => {
   const fetched = [];
   const goMod = 'module example.com/shop\n\ngo 1.21\n';
