@@ -6,7 +6,7 @@ import { hashOfChanges } from './environment';
 import { blobKeys, partitions } from './keys';
 import type { Sandbox } from './ports/sandbox';
 import { changeRow, readRow } from './rows';
-import { finished, releaseSession, sessionOf, stepTimer } from './sandbox-session';
+import { finished, sessionOf, stepTimer } from './sandbox-session';
 import { type Execute, makeReady, type Readiness, runSuite, type SuiteEnd, type Trial } from './trial';
 
 const BASES_ROW = 'tested-bases';
@@ -57,7 +57,8 @@ export class TestRuns {
       if (saved.ends.length < trial.suites.length) await save(saved);
     }
     // The next trial starts from nothing, so that nothing built from these files can pass for another's.
-    await releaseSession(services, run, work);
+    // If it cannot, the step fails, and its next try joins the last command again.
+    await this.port.release(sessionOf(run, work));
     const isLasting = saved.obstacles.every((obstacle) => !obstacle || obstacle.ofFiles);
     await save({ ...saved, hasEnded: true, heldFor: isLasting ? undefined : work.id });
     if (isBase && saved.ends.every(({ gap }) => !gap)) await this.shareBase(key);

@@ -3,7 +3,7 @@ import { failingPart } from '../agent/failing-part';
 import type { Project, TestCommand } from '../core/environment/environment';
 import { explainFault } from '../core/environment/faults';
 import { word } from '../core/environment/shell';
-import { testCommand, withReports } from '../core/environment/test-command';
+import { SETUP_FAILURES, testCommand, withReports } from '../core/environment/test-command';
 import { saysNoTestRan } from '../core/environment/test-output';
 import { readTestReports } from '../core/environment/test-reports';
 import { type SuiteRun, showsAnything } from '../core/run/evidence';
@@ -12,7 +12,7 @@ import { decodeText } from '../core/text/decode';
 import { plain } from '../core/text/outgoing';
 import { faultLine, type Prepared, spoiledBy, tellingLine } from './environment';
 import type { FileChange } from './ports/repository';
-import type { SandboxOutcome } from './ports/sandbox';
+import type { PreparationFault, SandboxOutcome } from './ports/sandbox';
 
 const LOG_CHARACTERS = 8000;
 const SHOWN_CHARACTERS = 120;
@@ -36,6 +36,8 @@ export interface Trial {
   installs: { project: Project; ifFailed: string }[];
   /** What the preparation built from the base has to be built again, or the tests would be of the base. */
   rebuilds?: string[];
+  /** The rebuilds that were given up, since they fail on the base too. */
+  leftOut?: string[];
   suites: Suite[];
   /** Sets a second run of the same files apart from the first. */
   again?: boolean;
@@ -88,13 +90,25 @@ export function rebuildsOf({ environment, policy }: Prepared, installed: Project
   const stale = (policy.fetch ? environment.projects : []).filter(
     (project) => project.ecosystem === 'node' && !installed.some((it) => isSameProject(it, project)),
   );
-  const setup = policy.setup ? [policy.setup] : environment.setup;
+  const setup = policy.setup ? [policy.setup] : repeated(environment.setup);
   return [...stale.map(({ refresh, install }) => refresh?.command ?? install), ...setup];
+}
+
+/** A set-up file's step only notes that it failed. Where it had not in the preparation, the rebuild has failed. */
+function repeated(steps: string[]): string[] {
+  const failed = `"$(cat ${SETUP_FAILURES} 2> /dev/null)"`;
+  const check = `[ -z ${failed} ] || [ ${failed} = "$earlier" ]`;
+  return steps.length ? [[`earlier=${failed}`, ...steps, check].join('\n')] : [];
 }
 
 export function noTestsLine({ environment: { projects, unused } }: Prepared): string {
   const why = !projects.length && unused[0] ? ` (${unused[0].replace(/\.$/, '')})` : '';
   return `No test command was found${why}. Name one as sandbox.test in .github/squad.yml.`;
+}
+
+/** A set-up that has the network installs for itself what a fetch cannot have, such as a git dependency. */
+function isMadeGood({ policy }: Prepared, { kind }: PreparationFault): boolean {
+  return !!policy.setup && policy.setupNetwork && kind !== 'missing-program';
 }
 
 export async function makeReady(trial: Trial, execute: Execute): Promise<Readiness> {
@@ -112,7 +126,9 @@ export async function makeReady(trial: Trial, execute: Execute): Promise<Readine
   const obstacles = suites.map(({ project }): SuiteEnd | null => {
     const concerns = (spoiled: Project[]): boolean => spoiled.some((it) => !project || isSameProject(it, project));
     const fault = faults.find(
-      (it) => ['image-unavailable', 'setup-failed'].includes(it.kind) || concerns(spoiledBy(prepared, it)),
+      (it) =>
+        ['image-unavailable', 'setup-failed'].includes(it.kind) ||
+        (!isMadeGood(prepared, it) && concerns(spoiledBy(prepared, it))),
     );
     if (fault) return { gap: faultLine(prepared, fault, project), log: '' };
     if (!uninstalled || !concerns([uninstalled.project])) return null;

@@ -1,5 +1,6 @@
 import { createServer } from 'node:http';
 import { describe, expect, test, vi } from 'vitest';
+import { Transient } from '../../src/core/errors';
 import { currentTurn } from '../../src/core/run/state';
 import { evidenceOf } from '../../src/core/run/testing';
 import { viewOf } from '../../src/core/views/run-view';
@@ -104,6 +105,19 @@ describe.skipIf(!hasSandbox)("the service's own tests", () => {
     expect(world.briefs('developer')).toHaveLength(1);
   });
 
+  test('never run on the base in a session that could not be cleared of the change', async () => {
+    const port = await world.rig.server.services.sandbox();
+    let releases = 0;
+    const release = (session) => (releases++ ? port.release(session) : Promise.reject(new Transient('Busy.', 1)));
+    world.useSandbox({ ...port, release });
+    const files = { 'n.txt': '0\n', '.github/squad.yml': 'sandbox: {test: cat n.txt >> /tmp/n; grep -q 5 /tmp/n}\n' };
+    world.script = finishing({ developer: steps(writing('n.txt', '5\n')) });
+    const job = await world.issue(files);
+    await job.start();
+    world.rig.logs.length = 0;
+    expect(evidenceOf(await job.run())).toMatchObject({ base: { exitCode: 1 }, change: { exitCode: 0 } });
+  });
+
   test('ask a person before a change that breaks a test is pushed', async () => {
     const { job, evidence } = await play(PLAIN, steps(writing('cart.js', cart(5, 3))));
     expect([evidence.verdict, await job.pull()]).toEqual(['failed', undefined]);
@@ -153,6 +167,7 @@ describe.skipIf(!hasSandbox)("the service's own tests", () => {
   test.each([
     ['an install script', { 'package.json': manifest({ scripts: { prepare: BUILD, test: 'node --test' } }) }],
     ['the set-up', settingUp(BUILD)],
+    ['a set-up file', { ...settingUp(undefined), '.devcontainer.json': JSON.stringify({ postCreateCommand: BUILD }) }],
   ])('are of the change where %s builds it, and a build that it breaks is a new failure', async (_, more) => {
     const { evidence } = await play(
       { ...BUILT, ...more },
@@ -164,8 +179,18 @@ describe.skipIf(!hasSandbox)("the service's own tests", () => {
   });
 
   test('still run after a set-up that cannot be repeated, and say so', async () => {
-    const { evidence } = await play({ ...SOURCES, ...settingUp('mkdir node_modules') }, steps(FIX));
-    expect(evidence).toMatchObject({ verdict: 'passed', notes: [expect.stringContaining('when it is repeated')] });
+    const more = { 'package.json': manifest({ scripts: { prepare: BUILD, test: 'node --test' } }) };
+    const { evidence } = await play({ ...BUILT, ...more, ...settingUp('mkdir dist/once') }, steps(FIX));
+    const notes = [expect.stringContaining('when it is repeated')];
+    expect(evidence).toMatchObject({ verdict: 'passed', fixed: named('has a total'), notes });
+  });
+
+  test("run on what a set-up with the network installed, though the service's own fetch fails", async () => {
+    await world.policy('sandbox: {setup: mkdir -p node_modules/sums, setupNetwork: true}');
+    const files = { ...SOURCES, 'package.json': manifest({ dependencies: { sums: '1.0.0' } }) };
+    const { evidence } = await play(files, steps(FIX));
+    const notes = [expect.stringContaining('could not be reached')];
+    expect(evidence).toMatchObject({ verdict: 'passed', change: { passed: 1 }, notes });
   });
 
   const KEY = 'canary-5be1d07a9c43f862';

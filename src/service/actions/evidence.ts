@@ -159,10 +159,13 @@ async function editedByHand(
 async function investigate(context: Context, runs: TestRuns, change: Trial): Promise<Findings> {
   const open = await runs.of(change);
   const base = trialOfBase(await prepare(context.services, context.run, []));
-  if (open.failedRebuild !== undefined && change.rebuilds) {
+  if (open.failedRebuild !== undefined && change.rebuilds?.length) {
     const onBase = await runs.of({ ...base, rebuilds: change.rebuilds, suites: [] });
     if (onBase.failedRebuild === undefined) return brokenBuild(open.failedRebuild);
-    const found = await investigate(context, runs, { ...change, rebuilds: undefined });
+    // The set-up comes last, and the install scripts before it may still work.
+    const rebuilds = change.rebuilds.slice(0, -1);
+    const leftOut = [...(change.leftOut ?? []), ...change.rebuilds.slice(-1)];
+    const found = await investigate(context, runs, { ...change, rebuilds, leftOut });
     return { ...found, notes: [...found.notes, NOT_REBUILT] };
   }
   // Where the machine or a registry is at fault, the base would only meet the same fault.
@@ -189,10 +192,8 @@ async function compare(runs: TestRuns, change: Trial, base: Trial, open: TrialEn
   const tests = change.edits.filter(({ path, bytes }) => bytes && isTestPath(path));
   const before = base.suites.length ? await tried(base) : undefined;
   const canCompare = before?.ends.some(({ run }) => run) && after.ends.some(({ run }) => run);
-  const between =
-    tests.length && canCompare
-      ? await tried({ ...base, edits: tests, rebuilds: change.rebuilds && rebuildsOf(base.prepared, []) })
-      : undefined;
+  const rebuilds = rebuildsOf(base.prepared, []).filter((command) => !change.leftOut?.includes(command));
+  const between = tests.length && canCompare ? await tried({ ...base, edits: tests, rebuilds }) : undefined;
 
   const pairs = change.suites.map((suite, index) => {
     const onBase = base.suites.findIndex(({ project }) => !project || isSameProject(project, suite.project as Project));
