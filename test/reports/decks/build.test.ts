@@ -190,8 +190,8 @@ test.each([
   expect(() => readSlide('s', text)).toThrow(cause);
 });
 
-// .ci/run installs LibreOffice.
-test.skipIf(lacks('loimpress', 'pdftotext'))(
+// .ci/run installs LibreOffice, and the font that has Arial's widths. Any other that it falls back on is wider.
+test.skipIf(lacks('loimpress', 'pdftotext', '/usr/share/fonts/truetype/liberation/LiberationSans-Regular.ttf'))(
   'LibreOffice opens the decks with their text intact, and the fullest slide that is accepted stays in its box',
   async () => {
     const fullest = async (base, text) => {
