@@ -172,6 +172,21 @@ test('a workflow that could not start is never read as passed', async () => {
   expect((await job.pull()).body).toContain('Checks: not tested, as Actions (which could not start)');
 });
 
+async function failsLate(job, event) {
+  const sha = await job.head(job.branch);
+  await job.repo.addStatus(job.branch, { context: 'nightly', state: 'failure' });
+  const payload = {
+    ...(event === 'status'
+      ? { sha, branches: [{ name: job.branch, commit: { sha, url: 'https://example.com' }, protected: false }] }
+      : { action: 'completed', check_suite: { head_branch: job.branch, head_sha: sha } }),
+    repository: await job.repo.api('GET', ''),
+    sender: { login: 'ci[bot]', type: 'Bot' },
+    installation: { id: job.repo.ref.installation },
+  };
+  await world.rig.post(webhook(event, fullPayload(event, payload)));
+  await world.rig.server.idle();
+}
+
 test.each(['check_suite', 'status'])(
   'a failure that a %s event tells of after the wait corrects "passed"',
   async (event) => {
@@ -180,24 +195,28 @@ test.each(['check_suite', 'status'])(
     await job.start();
     expect(await job.status()).toContain('Checks: passed (test)');
 
-    const sha = await job.head(job.branch);
-    await job.repo.addStatus(job.branch, { context: 'nightly', state: 'failure' });
-    const payload = {
-      ...(event === 'status'
-        ? { sha, branches: [{ name: job.branch, commit: { sha, url: 'https://example.com' }, protected: false }] }
-        : { action: 'completed', check_suite: { head_branch: job.branch, head_sha: sha } }),
-      repository: await job.repo.api('GET', ''),
-      sender: { login: 'ci[bot]', type: 'Bot' },
-      installation: { id: job.repo.ref.installation },
-    };
-    await world.rig.post(webhook(event, fullPayload(event, payload)));
-    await world.rig.server.idle();
+    await failsLate(job, event);
     expect([(await job.pull()).body, await job.status()]).toEqual(
       Array(2).fill(expect.stringContaining('Checks: failed (nightly)')),
     );
     expect(world.briefs('developer')).toHaveLength(1);
   },
 );
+
+test('a late check tells the pull request nothing of a follow-up that waits to be pushed', async () => {
+  const job = await world.issue(WITH_CI);
+  ci(job, ['success']);
+  await job.start();
+  const { body } = await job.pull();
+  const write = calling('write_file', { path: '.github/workflows/unapproved.yml', content: 'on: push\n' });
+  world.script = finishing({ developer: ({ step }) => (step ? undefined : write), triage: { stage: 'implement' } });
+  await world.rig.deliver(await job.repo.comment(job.number, '/squad fix the workflow too', 'maintainer'));
+  expect(await job.gate()).toMatchObject({ kind: 'impactful-action' });
+
+  await failsLate(job, 'check_suite');
+  const seen = (text) => text.replace(/squad-account:\w+/, '');
+  expect(seen((await job.pull()).body)).toBe(seen(body).replace('passed (test)', 'failed (nightly)'));
+});
 
 test("an outsider's issue is not pushed until a writer approves the diff", async () => {
   const job = await world.issue(FILES, { by: 'outsider' });

@@ -32,6 +32,14 @@ export function keepingAdditions(body: SharedBody, written: string): SharedBody 
   return { ...body, inside: '', after: `${addition}\n\n${body.after.trim()}` };
 }
 
+/** Our part as we wrote it, with one line changed. The pattern's group is what leads up to that line. */
+export function withLineReplaced(written: string, pattern: RegExp, line: Markdown): Markdown {
+  return trusted(
+    written.replace(pattern, (_, lead: string) => lead + String(line)),
+    true,
+  );
+}
+
 /** People's text was already there under their own name, so it goes back unchanged. */
 export function joinBody({ before, after }: SharedBody, ours: Markdown, hash: string): Markdown {
   const part = joinMd([marker(`squad-account:${hash}`), ours, END]);

@@ -12,6 +12,7 @@ import {
   verdictLines,
 } from '../run/testing';
 import { bullets, code, joinMd, type Markdown, md, table } from '../text/outgoing';
+import { withLineReplaced } from '../text/shared-body';
 
 const COMMANDS_SHOWN = 30;
 const NAMES_SHOWN = 10;
@@ -38,6 +39,11 @@ export function testsSection(run: Run): Markdown {
       ? joinMd([md`## Dependencies added or upgraded`, bullets([...new Set(dependencies)].map((name) => code(name)))])
       : '',
   ]);
+}
+
+/** An account as the service wrote it, with what is now known of the checks. */
+export function withChecksOf(run: Run, account: string): Markdown {
+  return withLineReplaced(account, /(^## Tests$.*?^)\* Checks: [^\n]*/ms, bullets(checksLines(run)));
 }
 
 function countsTable({ base, baseWithTests, change }: Evidence, before: string): Markdown | string {

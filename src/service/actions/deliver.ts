@@ -6,6 +6,7 @@ import { branchOf, type Run, surveyOf } from '../../core/run/state';
 import type { Markdown } from '../../core/text/outgoing';
 import { joinBody, keepingAdditions, splitBody } from '../../core/text/shared-body';
 import { BODY_CHARACTERS, pullRequestAccount, pullRequestFrame, pullRequestTitle } from '../../core/views/pull-request';
+import { withChecksOf } from '../../core/views/tests-section';
 import { contentOf } from '../blobs';
 import { linkThread } from '../github/linked-run';
 import { blobKeys } from '../keys';
@@ -15,6 +16,8 @@ import type { Repository } from '../ports/repository';
 import type { Services } from '../services';
 import type { Performer } from './action';
 import { commitChange, overlapsOf } from './commit-change';
+
+type Part = 'all' | 'checks';
 
 /** Commits the change and, on a hosted repository, opens or updates its draft pull request. */
 export const deliver: Performer<'deliver'> = async (context) => {
@@ -56,24 +59,38 @@ async function hasChecks(repository: Repository, run: Run): Promise<boolean> {
 }
 
 export const describe: Performer<'describe'> = async ({ services, repository, run }) => {
-  await rewriteDescription(services, repository, run);
+  await rewriteDescription(services, repository, run, 'all');
   return {};
 };
 
-export async function rewriteDescription(services: Services, { forge }: Repository, run: Run): Promise<void> {
+/** Only the pipeline rewrites `all`. At any other time the run may hold work that has not been pushed or approved. */
+export async function rewriteDescription(
+  services: Services,
+  { forge }: Repository,
+  run: Run,
+  part: Part,
+): Promise<void> {
   const number = run.delivery?.pullRequest?.number;
   if (!forge || !number) return;
   const existing = await forge.pullRequest(number);
-  const body = await bodyFor(services, forge, run, existing);
+  const body = await bodyFor(services, forge, run, existing, part);
   if (String(body) !== existing?.body) await forge.editPullRequest(number, body);
 }
 
 /** Our part is stored under its hash, so that the next update can tell our lines from those that people added. */
-async function bodyFor({ store }: Services, forge: Forge, run: Run, existing?: PullRequest): Promise<Markdown> {
+async function bodyFor(
+  { store }: Services,
+  forge: Forge,
+  run: Run,
+  existing?: PullRequest,
+  part: Part = 'all',
+): Promise<Markdown> {
   const found = existing ? splitBody(existing.body) : pullRequestFrame(run);
-  const written = found.hash && (await store.getBlob(blobKeys.content(run.tenant, found.hash)));
-  const theirs = keepingAdditions(found, written ? Buffer.from(written).toString() : '');
+  const stored = found.hash && (await store.getBlob(blobKeys.content(run.tenant, found.hash)));
+  const written = stored ? Buffer.from(stored).toString() : '';
+  const theirs = keepingAdditions(found, written);
   const room = Math.max(0, BODY_CHARACTERS - theirs.before.length - theirs.after.length);
-  const account = pullRequestAccount(publicRun(run), await ledgerUrls(forge), room);
+  const account =
+    part === 'checks' ? withChecksOf(run, written) : pullRequestAccount(publicRun(run), await ledgerUrls(forge), room);
   return joinBody(theirs, account, await contentOf(store, run.tenant).put(String(account)));
 }

@@ -32,6 +32,6 @@ export const checkSuite: Handler<ChecksCompleted> = {
     const late = await submit(services, run, { type: 'late-checks', work: work.id, result });
     if (late.refusal) throw new Transient(late.refusal);
     // Also when nothing is new, since an earlier try may have ended between the two writes.
-    await rewriteDescription(services, repository, late.run ?? run);
+    await rewriteDescription(services, repository, late.run ?? run, 'checks');
   },
 };
