@@ -2,19 +2,21 @@ import { pricedModel } from '../core/cost/catalog';
 import { BadInput } from '../core/errors';
 import { buildOnly } from '../core/federation/specs';
 import { sha256 } from '../core/hash';
-import type { Policy } from '../core/policy/policy';
+import { type Policy, sameId } from '../core/policy/policy';
 import { policyFor } from '../core/policy/tenant-policy';
 import { parseRequest } from '../core/roster/request';
 import type { AnswerCommand } from '../core/run/commands';
 import type { Decided } from '../core/run/decide';
 import type { Answer } from '../core/run/gates';
 import { identified } from '../core/run/people';
+import { outsidersWords } from '../core/run/push-reasons';
 import type { RepoRef } from '../core/run/source';
 import type { Request, Run, RunIdentity } from '../core/run/state';
 import { visibleText } from '../core/text/hidden';
 import { mask } from '../core/text/outgoing';
 import { submit } from './execute';
 import { follow } from './identity/follow';
+import { listedWrites } from './identity/people';
 import { load } from './journal';
 import { repoKey } from './keys';
 import { listRun } from './runs';
@@ -78,8 +80,21 @@ export async function answer(
     if (given.answer.verb === 'stop') return run.survey?.policy ?? services.defaultPolicy;
     throw error;
   });
-  const by = identified(given.by, policy);
+  const writer = given.by.writer || (await writesAsListed(services, run, given, policy));
+  const by = { ...identified(given.by, policy), writer };
   return submit(services, run, { ...given, by, answer: masked(given.answer), type: 'answer', policy });
+}
+
+/** Teams and the API cannot show write access. GitHub is asked about the linked login, where a push depends on it. */
+async function writesAsListed(
+  services: Services,
+  run: Run,
+  { by, answer: { verb } }: Pick<AnswerCommand, 'by' | 'answer'>,
+  { approvers }: Policy,
+): Promise<boolean> {
+  const matters = verb === 'changes' || verb === 'answer' || (verb === 'approve' && outsidersWords(run).length > 0);
+  const entry = approvers.find(({ entra, mustWrite }) => !mustWrite && sameId(entra, by.entra));
+  return matters && listedWrites(services, run.tenant, run.repo, entry?.github);
 }
 
 /** Also brings the run up to date with its repository. Someone is waiting, so the two are asked for at once. */

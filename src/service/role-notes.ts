@@ -2,6 +2,7 @@ import { withoutIdentities } from '../core/ledger/identities';
 import { TRACKING } from '../core/roster/roles';
 import { isWithheld, withheldWork } from '../core/run/artifacts';
 import type { ReplyCommand } from '../core/run/commands';
+import { outsidersWords } from '../core/run/push-reasons';
 import type { Dispatch, Run } from '../core/run/state';
 import { bullets, joinMd, mask, md } from '../core/text/outgoing';
 import { partitions } from './keys';
@@ -26,7 +27,7 @@ export async function notesOf({ store }: Services, run: NotesOwner, role: string
 /** Notes reach every later run, so none is kept from a run that an outsider's text could have steered. */
 export async function keepNotes(services: Services, run: Run, work: Dispatch, { next }: ReplyCommand): Promise<void> {
   const given = next && 'finish' in next && 'notes' in next.finish ? next.finish.notes : [];
-  if (!given.length || run.turns.some(({ request }) => !request.trusted)) return;
+  if (!given.length || outsidersWords(run).length) return;
   // A later run would hand them to a role whose words are published. A sensitive role's own are never shown.
   if (withheldWork(run).some(({ id }) => id === work.id) && !isWithheld(run, work.order.member.role)) return;
   const fresh = given.map((note) => mask(note).slice(0, NOTE_CHARACTERS));

@@ -1,7 +1,7 @@
 import type { Verb } from '../run/gates';
 import type { Actor } from '../run/people';
+import type { Words } from '../run/push-reasons';
 import type { RepoRef } from '../run/source';
-import type { Request } from '../run/state';
 import { type Approver, type Policy, sameId, samePerson } from './policy';
 
 export interface Attempt {
@@ -11,8 +11,8 @@ export interface Attempt {
   verb: Verb;
   /** Without it, a run counts as local when it was asked for at the command line. */
   repo?: RepoRef;
-  /** At a push gate, the requests that led to the change. */
-  pushOf?: Request[];
+  /** At a push gate, the requests and notes that led to the change. */
+  pushOf?: Words[];
 }
 
 const MAX_NAMED = 10;
@@ -29,14 +29,14 @@ export function refusalFor({ policy, actor, requester, verb, repo, pushOf = [] }
   const approves = verb === 'approve' || verb === 'approve-all';
   const refusal = accessRefusal(policy.approvers, actor);
   if (refusal || !approves) return refusal;
-  if (pushOf.some((request) => isOutsidersOwn(policy.approvers, actor, request))) {
+  if (pushOf.some((words) => isOutsidersOwn(policy.approvers, actor, words))) {
     return 'A push runs CI with its secrets, so without write access you cannot approve one that may follow from your own words. Ask another approver.';
   }
   return policy.selfApproval ? undefined : selfRefusal(policy.approvers, actor, requester);
 }
 
-/** Whether the request holds words of this person, who is not known to have write access. */
-function isOutsidersOwn(approvers: Approver[], actor: Actor, { trusted, by, outsiders = [] }: Request): boolean {
+/** Whether they are words of this person, who is not known to have write access. */
+function isOutsidersOwn(approvers: Approver[], actor: Actor, { trusted, by, outsiders = [] }: Words): boolean {
   if (trusted || actor.writer) return false;
   const ids = idsOf(actor, approvers);
   return (

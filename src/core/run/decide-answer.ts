@@ -4,6 +4,7 @@ import { isPushGate } from './change';
 import type { AnswerCommand } from './commands';
 import type { Flow } from './flow';
 import { type Answer, type Gate, type Stage, verbLogged } from './gates';
+import { outsidersWords } from './push-reasons';
 import { isUncleared, openGate, workIn } from './state';
 import { between } from './time';
 
@@ -27,7 +28,7 @@ export function decideAnswer(flow: Flow, command: AnswerCommand): string | undef
     requester: flow.turn.request.by,
     verb: command.answer.verb,
     repo,
-    pushOf: gate && isPushGate(gate) ? flow.run.turns.map(({ request }) => request) : undefined,
+    pushOf: gate && isPushGate(gate) ? outsidersWords(flow.run) : undefined,
   });
   if (unauthorised) {
     if (flow.run.refusedAnswers.length >= MAX_LOGGED_REFUSALS) return unauthorised;

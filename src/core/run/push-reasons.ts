@@ -1,7 +1,7 @@
 import ignore from 'ignore';
 import { followsWithheld } from './artifacts';
 import { type Change, pathsBeyond } from './change';
-import type { Run } from './state';
+import type { Request, Run } from './state';
 
 const PATHS_NAMED = 10;
 
@@ -43,6 +43,18 @@ export function readsAsPipeline(yaml: string): boolean {
   return PIPELINE.test(yaml);
 }
 
+/** Who gave a text that roles act on. */
+export type Words = Pick<Request, 'by' | 'trusted' | 'outsiders'>;
+
+/** The requests, notes and replies that hold words of someone without write access. A choice is the service's words. */
+export function outsidersWords({ turns, gates }: Run): Words[] {
+  const atGates = gates.flatMap(({ closed, choices }) => {
+    const isText = closed?.answer.verb === 'changes' || (closed?.answer.verb === 'answer' && !choices);
+    return isText && closed.by ? { by: closed.by, trusted: closed.by.writer } : [];
+  });
+  return [...turns.map(({ request }) => request), ...atGates].filter(({ trusted }) => !trusted);
+}
+
 /** Why this change may not be pushed without a person. A push runs the repository's CI, with its secrets. */
 export function pushReasons(run: Run, change: Change): string[] {
   const { gates, protectedPaths = [] } = run.survey?.policy ?? {};
@@ -52,11 +64,12 @@ export function pushReasons(run: Run, change: Change): string[] {
     const found = paths.filter(test);
     return found.length > 0 && `${reason}: ${listed(found)}.`;
   };
+  const from = run.turns.some(({ request }) => !request.trusted) ? 'The request' : 'An answer at a gate';
   return [
     gates?.push && 'Policy requires approval of every push.',
     run.repo.kind === 'github' &&
-      run.turns.some(({ request }) => !request.trusted) &&
-      'The request holds text from someone without write access, and a push runs CI with its secrets.',
+      outsidersWords(run).length > 0 &&
+      `${from} holds text from someone without write access, and a push runs CI with its secrets.`,
     naming(
       'It changes what CI runs, or who reviews',
       (path) => ciPaths.ignores(path) || change.pipelines?.includes(path),
