@@ -13,6 +13,8 @@ export interface Hold {
   call: MeteredCall;
   /** Whose call it is, when `run` names work that has no journal. */
   aside?: { repo: RepoRef; role: string };
+  /** Someone other than its caller has begun to journal it. */
+  lost?: boolean;
 }
 
 /** A tenant's money. It is one row, so a hold and the counters that it is checked against change together. */

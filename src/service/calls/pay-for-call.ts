@@ -11,7 +11,7 @@ import { type Prompt, PromptTooLong } from '../ports/model';
 import type { Services } from '../services';
 import { hold } from './hold';
 import { makeCall, quoteFor } from './make-call';
-import { settleCalls } from './purse';
+import { freeHold } from './purse';
 import { type SavedReply, savedReply, saveReply } from './saved-reply';
 import { settleHolds, waitForHolds } from './settle-holds';
 
@@ -75,11 +75,7 @@ export async function payForCall(
   if ('error' in made) {
     // A call that is journaled has its hold settled when the step ends.
     if (made.call) await execute(services, run, { type: 'meter', call: made.call });
-    else {
-      // The next holder may have journaled this hold at its worst case already, and the month must then agree.
-      await services.lease?.confirm();
-      await settleCalls(services, run.tenant, new Map([[names.id, 0]]));
-    }
+    else await freeHold(services, run.tenant, names.id);
     if (made.error instanceof PromptTooLong) return { type: 'overflow', work: work.id, step };
     throw made.error;
   }

@@ -44,3 +44,20 @@ export function changePurse<T>(
 export function settleCalls(services: Services, tenant: string, costs: ReadonlyMap<string, Nanos>): Promise<void> {
   return changePurse(services, tenant, async (purse) => [settled(purse, costs), undefined]);
 }
+
+/** Frees the hold of a call that cost nothing, unless this comes so late that it is being booked as lost. */
+export function freeHold(services: Services, tenant: string, id: string): Promise<void> {
+  return changePurse(services, tenant, async (purse) => {
+    const isLost = purse.holds.some(({ call, lost }) => lost && call.id === id);
+    return [isLost ? purse : settled(purse, new Map([[id, 0]])), undefined];
+  });
+}
+
+/** Comes before a hold is journaled for its caller. False if the caller has freed it after all. */
+export function markLost(services: Services, tenant: string, id: string): Promise<boolean> {
+  return changePurse(services, tenant, async (purse) => {
+    const found = purse.holds.find(({ call }) => call.id === id);
+    if (!found || found.lost) return [purse, found !== undefined];
+    return [{ ...purse, holds: purse.holds.map((hold) => (hold === found ? { ...hold, lost: true } : hold)) }, true];
+  });
+}

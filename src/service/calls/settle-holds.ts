@@ -11,7 +11,7 @@ import { partitions } from '../keys';
 import { isLive, leaseKey, withLease } from '../leases';
 import type { JobRef, Services } from '../services';
 import { indexCall, indexUsage } from '../usage';
-import { readPurse, settleCalls } from './purse';
+import { markLost, readPurse, settleCalls } from './purse';
 import { savedReply } from './saved-reply';
 
 const HOLD_WAIT_MS = 400;
@@ -34,6 +34,7 @@ export async function settleHolds(services: Services, known: Run, ownStep?: stri
   const metered = meteredCosts(known);
   for (const hold of holds.filter(({ call }) => !metered.has(call.id))) {
     const record = async (): Promise<void> => {
+      if (!(await markLost(services, known.tenant, hold.call.id))) return;
       const saved = await savedReply(services.store, known, hold.call.id);
       run = (await execute(services, known, { type: 'meter', call: saved?.call ?? hold.call })).run as Run;
     };
