@@ -449,3 +449,40 @@ test("a change to a tenant's money that another process overtakes is made again,
   await expect(add(rig.services)).rejects.toThrow('too busy');
   expect(commits).toHaveBeenCalledTimes(40);
 });
+
+test("a refused call's release that lands while its hold is being booked leaves the month equal to the journal", async () => {
+  const rig = paying();
+  const run = await rig.run();
+  const sweeper = rig.process('sweeper');
+  const [own, theirs] = [rig.services.store, sweeper.store];
+  const { commit } = own;
+  let sweeping: Promise<unknown>;
+  let releaseLanded: () => void;
+  rig.respond = () => {
+    // The write that frees the hold stalls past the lease, and lands just after the sweep has journaled that hold.
+    own.commit = async (partition, writes) => {
+      own.commit = commit;
+      rig.pass(5 * MINUTE);
+      await new Promise<void>((journaled) => {
+        theirs.commit = async (...write) => {
+          const done = await commit(...write);
+          if (!write[1][0].key.startsWith('events|')) return done;
+          journaled();
+          await new Promise<void>((resolve) => {
+            releaseLanded = resolve;
+          });
+          return done;
+        };
+        sweeping = settleAbandonedHolds(sweeper, 'acme');
+      });
+      return commit(partition, writes);
+    };
+    throw new Transient('429');
+  };
+  await run.step();
+  releaseLanded();
+  await sweeping;
+  const { month, holds } = await rig.books();
+  expect([month, holds]).toEqual([(await run.state()).spent, 0]);
+  expect(month).toBe(rig.calls[0].held);
+});

@@ -101,6 +101,21 @@ describe.each([
     expect([pushed(run.approve()), run.ending.status, run.orders('tester').length]).toEqual([BOTH, 'done', 2]);
   });
 
+  test('asks only once for what a new stage wrote while an approved push was being tried', () => {
+    const run = atPush(CHANGELOG);
+    run.pausesAt = (work) => work.action === 'deliver';
+    run.approve();
+    release.addsStage = true;
+    // A second, late approval is all that it takes to have the new release look at the run.
+    run.approve({ eventId: 'late' });
+    const role = () => run.due.find(({ kind }) => kind === 'dispatch');
+    while (role()) run.send(run.world.perform(run.state, role()));
+    run.pausesAt = undefined;
+    run.work().approveUntil();
+    const asked = run.state.gates.filter(({ kind }) => kind === 'impactful-action');
+    expect([pushed(run), run.ending.status, asked.length]).toEqual([BOTH, 'done', 2]);
+  });
+
   test('asks again before it commits more than an interactive step showed', () => {
     const run = stored(given({ says: CHANGELOG }).request('fix the date').approveUntil('step:review'));
     release.addsStage = true;
