@@ -12,6 +12,7 @@ import { folderWith } from './registry';
 afterAll(removeTempFolders);
 
 const RUNNERS = join(TOOLCHAINS, 'runners/node_modules');
+const OLD = join(TOOLCHAINS, 'old-runners/node_modules/.bin');
 
 async function reported(command: string, files: Record<string, string>) {
   const [cwd, HOME] = [folderWith({ 'package.json': '{}', ...files }), tempFolder()];
@@ -79,6 +80,11 @@ describe.skipIf(lacks(RUNNERS))("Node's runners report each test", () => {
     ],
   ])('from what they print: %s', async (command, source, tests) => {
     expect(await reported(command, { 'test.js': source })).toMatchObject({ exitCode: 1, tests });
+  });
+
+  test.skipIf(lacks(OLD))('under an old coverage tool, which starts the runner through a wrapper', async () => {
+    const { tests } = await reported(`${OLD}/nyc ${OLD}/mocha --use_strict a.test.js`, { 'a.test.js': SUITE });
+    expect(tests).toEqual(OUTCOMES);
   });
 
   test('or else only the exit code is known, and a pipe does not hide it', async () => {

@@ -131,7 +131,6 @@ const runners = {
   },
 };
 
-const main = (process.argv[1] || '').replace(/\.[cm]?js$/, '');
 const known = {
   jest: /\/(\.bin|jest(-cli)?\/bin)\/jest$|\/react-scripts\/scripts\/test$/,
   vitest: /\/(\.bin|vitest)\/vitest$/,
@@ -144,13 +143,26 @@ const known = {
 /** A file of Node's tests can also be run as a plain script. */
 function isTestFile() {
   try {
-    return !main.includes('/node_modules/') && /(from |require\()['"]node:test['"]/.test(readFileSync(process.argv[1], 'utf8'));
+    return !process.argv[1].includes('/node_modules/') && /(from |require\()['"]node:test['"]/.test(readFileSync(process.argv[1], 'utf8'));
   } catch {
     return false;
   }
 }
-if (require('worker_threads').isMainThread) {
+function attach() {
+  const main = (process.argv[1] || '').replace(/\.[cm]?js$/, '');
   const name = process.execArgv.includes('--test') || isTestFile() ? 'node' : Object.keys(known).find((key) => known[key].test(main));
   if (name) runners[name]();
+  return name;
+}
+
+// Older coverage tools start as a wrapper, and then run the real program as the main one of the same process.
+if (require('worker_threads').isMainThread && !attach() && /spawn-wrap|istanbul/.test(process.argv[1])) {
+  const Module = require('module');
+  const { runMain } = Module;
+  let isAttached = false;
+  Module.runMain = function () {
+    isAttached = isAttached || attach();
+    return runMain.apply(this, arguments);
+  };
 }
 `;

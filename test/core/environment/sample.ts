@@ -2,7 +2,7 @@ import { planAddition } from '../../../src/core/environment/add';
 import { detectEnvironment } from '../../../src/core/environment/detect';
 
 /** An object stands for its JSON. */
-function sourceOf(files: Record<string, string | Uint8Array | object>) {
+export function sourceOf(files: Record<string, string | Uint8Array | object>) {
   const bytesOf = (content) =>
     Buffer.from(typeof content === 'string' || content instanceof Uint8Array ? content : JSON.stringify(content));
   return {
