@@ -227,6 +227,17 @@ describe('in a run', () => {
     expect([rig.calls, (await rig.purse()).version]).toEqual([[], undefined]);
   });
 
+  test("another role's hold keeps no call waiting, and is settled alone once it is abandoned", async () => {
+    const rig = paying();
+    const run = await rig.run();
+    const call = { id: 'theirs', work: (await run.work()).id, pricedAs: MODEL, usage: USAGE, cost: 7 };
+    const theirs = { run: 'run1', step: 'another step', at: rig.now, call } as never;
+    await changePurse(rig.services, 'acme', async (purse) => [{ ...purse, holds: [theirs] }, undefined]);
+    await rig.inFlight(run.step);
+    await settleAbandonedHolds(rig.process('two'), 'acme');
+    expect(await rig.books()).toEqual({ month: 7, shown: 7, holds: 1 });
+  });
+
   test('the stop switch pauses it at a gate', async () => {
     const rig = paying();
     const run = await rig.run();

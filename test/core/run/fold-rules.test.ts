@@ -113,6 +113,7 @@ describe('a check that reports late', () => {
       true,
     ]);
     expect([run.state.work[id], run.state.milestone > milestone]).toMatchObject([{ result: PASSED }, true]);
+    expect(run.decisions('Late Checks').map(({ Result }) => Result)).toEqual(['failed', 'passed']);
     expect(run.decisions('Late Checks')[0]).toEqual({
       Commit: run.state.delivery.commit,
       Result: 'failed',
