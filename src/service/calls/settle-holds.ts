@@ -11,7 +11,7 @@ import { partitions } from '../keys';
 import { isLive, leaseKey, withLease } from '../leases';
 import type { JobRef, Services } from '../services';
 import { indexCall, indexUsage } from '../usage';
-import { markLost, readPurse, settleCalls } from './purse';
+import { freeHold, markLost, readPurse, settleCalls } from './purse';
 import { savedReply } from './saved-reply';
 
 const HOLD_WAIT_MS = 400;
@@ -34,11 +34,11 @@ export async function settleHolds(services: Services, known: Run, ownStep?: stri
   const metered = meteredCosts(known);
   for (const hold of holds.filter(({ call }) => !metered.has(call.id))) {
     const record = async (): Promise<void> => {
-      if (!(await markLost(services, known.tenant, hold.call.id))) return;
       const saved = await savedReply(services.store, known, hold.call.id);
       run = (await execute(services, known, { type: 'meter', call: saved?.call ?? hold.call })).run as Run;
     };
-    await (hold.step === ownStep ? record() : ifAbandoned(services, known.tenant, hold, record));
+    if (hold.step !== ownStep) await ifAbandoned(services, known.tenant, hold, record);
+    else if (await markLost(services, known.tenant, hold.call.id)) await record();
   }
   await settleCalls(services, run.tenant, meteredCosts(run));
   return run;
@@ -46,9 +46,9 @@ export async function settleHolds(services: Services, known: Run, ownStep?: stri
 
 /** Records a call that was made outside any run, if it cost anything, and then frees its hold. */
 export async function settleAside(services: Services, tenant: string, hold: Hold, call?: MeteredCall): Promise<void> {
-  const recorded =
-    call && hold.aside ? await indexCall(services, { tenant, id: hold.run }, hold.aside, call) : call?.cost;
-  await settleCalls(services, tenant, new Map([[hold.call.id, recorded ?? 0]]));
+  if (!call) return freeHold(services, tenant, hold.call.id);
+  const recorded = hold.aside ? await indexCall(services, { tenant, id: hold.run }, hold.aside, call) : call.cost;
+  await settleCalls(services, tenant, new Map([[call.id, recorded]]));
 }
 
 /** Settles what processes that were interrupted, or that died, have left held. Says whether there was any such hold. */
@@ -87,7 +87,6 @@ export async function waitForHolds(services: Services, { tenant, id }: JobRef, t
 async function ifAbandoned(services: Services, tenant: string, hold: Hold, settle: () => Promise<void>): Promise<void> {
   await withLease(services, partitions.job({ tenant, id: hold.run }), hold.step, async () => {
     // Its step may have ended, and freed the hold, since the purse was read.
-    const { holds } = await readPurse(services, tenant);
-    if (holds.some(({ call }) => call.id === hold.call.id)) await settle();
+    if (await markLost(services, tenant, hold.call.id)) await settle();
   });
 }
