@@ -65,6 +65,11 @@ const FORMS: Form[] = [
   form(String.raw`:[-=]?(?=[^\s}]{1,200}\})`, { before: /\$\{$/, is: 'literal' }),
   // YAML's value on the next line.
   form(String.raw`:${S}[|>][+-]?\r?\n${S}(?=\S{1,500}${S}(?:\r?\n|$))`, { is: 'literal' }),
+  // With no mark, or after a backslash, the next line may as well be something else.
+  form(String.raw`(?::|=${S}\\)${S}\r?\n[ \t]{1,40}(?=[^\s:]{1,500}${S}(?:\r?\n|$))`, { is: 'random' }),
+  // YAML's value after an anchor or a tag, and TOML's or Python's in three quotes.
+  form(String.raw`:${S}(?:&[\w-]{1,40}|!!str) ${S}`, { is: 'literal' }),
+  form(`${S}=${S}(?:""(?=")|''(?='))`, { is: 'string' }),
   // A declaration with a type.
   form(String.raw`(?::${S}&?| )(?:string|str)\??${S}=${S}`, { is: 'string' }),
   form(String.raw`${END_OF_NAME}${S}(?:=>|[:?]?=(?![=~])|:(?!:))(?:\*\* )?${S}(?:[@brN](?=["']))?`),

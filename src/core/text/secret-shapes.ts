@@ -24,6 +24,10 @@ const TOKENS = [
 /** Places where a generated value is a secret, and a word is not. */
 const GENERATED = [
   /((?:(?<![\w-])sig=|%26sig%3D))[\w%+/-]{16}[\w%+/=-]*/gi,
+  // A token in place of an address's user, as Azure DevOps takes it. Sentry's key there is meant to be public.
+  /(:\/\/)[\w-]{20,256}(?=@(?![\w.-]{0,80}sentry))/g,
+  // The argument after a user's name.
+  /((?:Credentials?|BasicAuth|getConnection|\bauth ?= ?|\.login)\((?:[^\s()]{1,200}, ?)?["'][\w.@\\-]{1,64}["'], ?["'])[^\s"']{8,128}(?=["'][,)])/g,
   /(\?code=|&code=)[\w%+/=-]{30,}/g,
   /(\b(?:Bearer|Authorization["']?[:=]? ?["']?(?:Basic|token)) )[\w+/~-]{16}[\w+/~.=-]*/gi,
   /((?:hooks\.slack\.com|\.webhook\.office\.com|outlook\.office(?:365)?\.com(?=\/webhook)|discord(?:app)?\.com\/api(?:\/v\d\d?)?\/webhooks)\/)[\w@%/=?&-]{8,}/gi,

@@ -49,7 +49,8 @@ const REFERENCE = new RegExp(
     String.raw`^(?:\$+[A-Za-z_][\w:.]*|\$\d|%[\w.]+%|%\d?\$?[a-z]|@[\w.]+@|__\w+__|\[.*\]|[@:&*!][A-Za-z_][A-Za-z_.]*)$`,
     String.raw`^(?:[{<(\[]|@[\w.]+\(|ENC[(\[]|\$2[aby]\$|\$argon|[a-z][\w+.-]*://|(?:arn|env|file|vault|secretref|urn|classpath):)`,
     String.raw`^(?:~|\.{1,2}|[A-Z]:)[/\\]|^(?:/[a-z_.-]+){2}|\.(?:json|ya?ml|txt|pem|key|pfx|p12|jks|[jt]sx?|html|md)$`,
-    String.raw`^[\^~>=v]{0,2}\d+\.\d+\.[\dx]`,
+    // A version, a time, or one of Go's numbered format verbs.
+    String.raw`^[\^~>=v]{0,2}\d+\.\d+\.[\dx]|^\d{4}-\d\d-\d\dT\d\d:|%\[\d\][a-z]`,
   ].join('|'),
 );
 
@@ -91,11 +92,15 @@ export function isSecretValue(written: string, name: NameKind, syntax: Syntax): 
   if (value.length < 5 || isPlaceholder(value) || REFERENCE.test(written)) return false;
   if (/\s/.test(value)) return name === 'password' && isPassphrase(value);
   if (syntax !== 'quoted' && isExpression(value, syntax)) return false;
+  // What starts with words, as a cache's key does, is a name.
+  if (name === 'hint' && /^(?:[A-Za-z][a-z]{2,}-){2}/.test(value)) return false;
   if (name === 'hint') return value.length >= 20 && /^[\w+/=~-]+$/.test(value) && looksRandom(value);
   if (looksRandom(value)) return true;
 
   const hasDigit = /\d/.test(value);
   if (/^\d+$/.test(value)) return name === 'password' && syntax !== 'bare' && !'01234567890 9876543210'.includes(value);
+  // A count or a date, as in "tests that pass: 12345/12400".
+  if (name === 'key' && /^[\d/.,:%-]+$/.test(value)) return false;
   if (hasDigit || /\w[!@#$%^&*~+]/.test(value)) {
     if (syntax === 'literal') return name === 'password' || value.length >= 8;
     // The name of something else, such as oauth2_token.

@@ -95,6 +95,10 @@ test.each([
   'const apiKey = process.env.OPENAI_API_KEY; const password = readPassword();',
   'http://localhost:7071/api/runs and ssh://git@github.com/o/r',
   'Bearer authentication uses ghp_ tokens',
+  `2 files\tsecret\t2020-07-30T15:24:28Z, "key": "Linux-node-${'958aff96db2d'.repeat(3)}", Pass %[1]s--slurp%[1]s to`,
+  `https://contoso-platform-engineering@dev.azure.com/contoso and https://${'0a1b'.repeat(8)}@o1.ingest.sentry.io/2`,
+  'password:\n  secretKeyRef:\n    name: db\ntoken: &token ${TOKEN}\nTests that pass: 12345/12400',
+  'new NetworkCredential("shop", "password"); auth=("user", "your-api-key")',
   'postgres://app:${DB_PASSWORD}@db/app, amqp://user:pass@host, mysql://app:%s@db and redis://:<password>@cache',
   'Server=db;Password={password};Pwd=$(SqlPassword);Secret=%SECRET%;AccountKey={0};Password=@password;',
   '"Server=db;Password=" + password + ";Encrypt=true"',
@@ -135,6 +139,20 @@ test.each(SECRET_FORMS)('only the value is masked in %s, as a file and when it i
     }
     expect(mask(expected)).toBe(expected);
   }
+});
+
+test.each([
+  'git clone https://§@dev.azure.com/contoso/shop/_git/shop',
+  'password: &database §',
+  'password: !!str §',
+  'db:\n  password:\n    §\n  user: shop',
+  'db.password=\\\n  §',
+  'password = """§"""',
+  'new NetworkCredential("shop", "§")',
+  'DriverManager.getConnection(url, "sa", "§")',
+  "requests.get(url, auth=('shop', '§'))",
+])('a generated value is masked in %j', (form) => {
+  expect(mask(form.replace('§', fake(24)))).toBe(form.replace('§', '[redacted]'));
 });
 
 test('each line of a private key is masked by itself, however it is quoted, and the lines around it stay', () => {
