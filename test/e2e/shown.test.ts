@@ -10,6 +10,7 @@ import { listenOnLoopback } from '../../src/host/loopback';
 import { runsOf } from '../../src/service/runs';
 import { changeTenant } from '../../src/service/tenant';
 import { PEOPLE, startApi } from '../support/api';
+import { changedFiles, historyOf, PASSWORD, TOKEN } from '../support/changes';
 import { squad } from '../support/cli';
 import { COLLEAGUE } from '../support/gated';
 import { git, makeRepo, removeTempFolders } from '../support/git';
@@ -136,11 +137,10 @@ async function diffsOf(it) {
     webhook: await it.linked(JSON.parse(posted.at(-1)).links.find(({ label }) => label === 'Full text').url),
     api: (await api.call(token, 'GET', `/runs/${id}`)).body.text,
     mcp: text,
-    cli: `${(await squad(['show', id], rig.env)).stdout}\n`,
+    cli: (await squad(['show', id], rig.env, undefined, false)).stdout,
   };
 }
 
-const PASSWORD = `Zq7fakeK9x${'Tm42vBp1'}`;
 const BASE = {
   'logo.png': Buffer.from('\x89PNG\0\x01\x02', 'latin1'),
   'run.sh': { mode: '100755', content: 'echo one\n' },
@@ -163,6 +163,40 @@ const CALLS = [
   write('end.js', "const END = '-----END PRIVATE KEY-----';\n"),
 ];
 
+/** Has a role make each push's calls, and holds every channel's diff against what is then pushed. Gives the last tree. */
+async function pushAsShown(base, pushes, onThread, secrets = []) {
+  const it = await open(base);
+  let parent = await it.repo.tree();
+  for (const [index, calls] of pushes.entries()) {
+    overrides = { developer: doing([...calls, write('twice.txt', `${index}\n`)]), triage: { stage: 'implement' } };
+    const { id, gates = [] } = (await it.run()) ?? {};
+    const answer = (verb, text, gate = gates.at(-1)) =>
+      api.settle(token, `/runs/${id}/gates/${gate.id}/answer`, { verb, text, hash: gate.hash });
+    const request = {
+      repository: `acme/${it.repo.ref.name}`,
+      request: 'fix the total mode=autopilot',
+      acceptSquad: true,
+    };
+    if (onThread) await (index ? it.say('/squad fix the rest') : it.label());
+    else await (index ? answer('changes', 'And the rest.') : api.settle(token, '/runs', request));
+
+    const { awaiting, detail } = await it.gate();
+    expect(awaiting).toMatch(/^Push this change/);
+    const diffs = await diffsOf(it);
+    await inTeams(teams.click(teams.cards.at(-1), 'approve', COLLEAGUE));
+    const pushed = await it.repo.tree((await it.run()).delivery.branch);
+    const hidden = detail.some((line) => line.startsWith("A secret's characters are shown as")) ? secrets : [];
+    for (const diff of new Set(Object.values(diffs))) {
+      const channels = Object.keys(diffs).filter((channel) => diffs[channel] === diff);
+      expect(spelled(applied(parent, diff), hidden), channels.join()).toEqual(spelled(pushed, hidden));
+      expect([diff.includes(PASSWORD), diff.includes(TOKEN)]).toEqual([false, false]);
+    }
+    parent = pushed;
+  }
+  expect(rig.logs).toEqual([]);
+  return parent;
+}
+
 test.each([true, false])(
   "each channel's diff gives the pushed tree, at a first and a second push (on a thread: %s)",
   async (onThread) => {
@@ -170,38 +204,36 @@ test.each([true, false])(
       seed: Number(onThread),
       numRuns: 1,
     });
-    const it = await open(BASE);
-    let parent = await it.repo.tree();
-    const pushes = [
-      [...order.slice(0, 7), write('twice.txt', 'first\n')],
-      [...order.slice(7), write('twice.txt', 'second\n')],
-    ];
-    for (const [index, calls] of pushes.entries()) {
-      overrides = { developer: doing(calls), triage: { stage: 'implement' } };
-      const { id, gates = [] } = (await it.run()) ?? {};
-      const answer = (verb, text, gate = gates.at(-1)) =>
-        api.settle(token, `/runs/${id}/gates/${gate.id}/answer`, { verb, text, hash: gate.hash });
-      const request = {
-        repository: `acme/${it.repo.ref.name}`,
-        request: 'fix the total mode=autopilot',
-        acceptSquad: true,
-      };
-      if (onThread) await (index ? it.say('/squad fix the rest') : it.label());
-      else await (index ? answer('changes', 'And the rest.') : api.settle(token, '/runs', request));
-
-      expect((await it.gate()).awaiting).toMatch(/^Push this change/);
-      const diffs = await diffsOf(it);
-      await inTeams(teams.click(teams.cards.at(-1), 'approve', COLLEAGUE));
-      const pushed = await it.repo.tree((await it.run()).delivery.branch);
-      for (const [channel, diff] of Object.entries(diffs)) {
-        expect(spelled(applied(parent, diff)), channel).toEqual(spelled(pushed));
-        expect(diff).not.toContain(PASSWORD);
-      }
-      parent = pushed;
-    }
-    expect([...parent.keys()]).toEqual(expect.arrayContaining(['img/lögo 2.png', 'bidi.js', 'empty', 'tool']));
-    expect(rig.logs).toEqual([]);
+    const tree = await pushAsShown(BASE, [order.slice(0, 7), order.slice(7)], onThread);
+    expect([...tree.keys()]).toEqual(expect.arrayContaining(['img/lögo 2.png', 'bidi.js', 'empty', 'tool']));
   },
+);
+
+/** The calls that come nearest to a generated push. A role writes text, and the tools may refuse a name or a character. */
+function callsFor(push) {
+  return Object.entries(push).flatMap(([path, spec]) => {
+    if (spec === null) {
+      const to = Object.keys(push).find((other) => other.replace(/^moved\d\//, '') === path && other !== path);
+      return [to ? ['move_file', { from: path, to }] : ['delete_file', { path }]];
+    }
+    return [['write_file', { path, content: spec.text, executable: spec.mode === '100755' }]];
+  });
+}
+
+const SHOWN_RUNS = Number(process.env.SHOWN_RUNS ?? 4);
+
+test(
+  'for any change, the diff that each channel shows or links to gives the pushed tree, but for secrets',
+  () =>
+    fc.assert(
+      fc.asyncProperty(changedFiles, fc.boolean(), async (files, onThread) => {
+        // The emulator takes no submodule.
+        const { base, pushes } = historyOf(files.filter(({ starts }) => starts !== '160000'));
+        await pushAsShown(base, pushes.map(callsFor), onThread, [TOKEN, PASSWORD]);
+      }),
+      { seed: Number(process.env.PATCH_SEED ?? 14), numRuns: SHOWN_RUNS, endOnFailure: true },
+    ),
+  SHOWN_RUNS * 60_000,
 );
 
 test('a secret in any ordinary form of configuration reaches no ledger, comment, card, webhook or log', async () => {
@@ -331,6 +363,20 @@ test('on a public repository, all that follows a withheld finding is shown only 
   overrides = {};
   await it.label('The cart is slow');
   expect(rig.model.calls.findLast(({ role }) => role === 'developer').brief).not.toContain(HOLE);
+});
+
+test('a note from Teams holds the push only if its writer is linked to no login that can write', async () => {
+  const noted = async (person) => {
+    const it = await open({}, { gates: 'plan: true' });
+    await it.label();
+    await inTeams(teams.click(teams.cards.at(-1), 'changes', person, { text: 'Round it too.' }));
+    await inTeams(teams.click(teams.cards.at(-1), 'approve', person));
+    return (await it.run()).gates.map(({ kind }) => kind);
+  };
+  expect([await noted(COLLEAGUE), await noted(UNLISTED_LOGIN)]).toEqual([
+    ['plan', 'plan'],
+    ['plan', 'plan', 'impactful-action'],
+  ]);
 });
 
 test('a seat with nothing to object to withholds only its own report, which no other role can open', async () => {

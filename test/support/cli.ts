@@ -6,12 +6,13 @@ import { finishing } from './model';
 export const MODEL = 'claude-sonnet-5.5';
 
 /** Runs the bundled CLI in a process of its own, with only the settings given. It never throws for an exit code. */
-export function squad(args: string[], env: Record<string, string | undefined>, cwd?: string) {
+export function squad(args: string[], env: Record<string, string | undefined>, cwd?: string, stripFinalNewline = true) {
   return execa(process.execPath, [process.env.SQUAD_TEST_CLI as string, ...args], {
     env: { PATH: process.env.PATH, NO_COLOR: '1', ...env },
     extendEnv: false,
     reject: false,
     stdin: 'ignore',
+    stripFinalNewline,
     cwd,
   });
 }
