@@ -34,13 +34,16 @@ const ciPaths = ignore({ allowRelativePaths: true }).add(CI_PATHS);
 const PIPELINE =
   /^\uFEFF?(?:["']?(?:stages|jobs|steps|trigger|pipelines)["']?[ \t]*:|extends:\s+template:|apiVersion:[ \t]*["']?tekton\.dev\/|kind:[ \t]*["']?(?:Cron|Cluster)?Workflow(?:Template)?\b)/m;
 
-export function isYaml(path: string): boolean {
-  return /\.ya?ml$/i.test(path);
+/** A job in a file that GitLab includes, and a pipeline of Jenkins. */
+const JOB = /^ {2,4}(?:before_|after_)?script:|^\uFEFF?(?:pipeline[ \t]*\{|node[ \t]*[({])/m;
+
+export function mayBePipeline(path: string): boolean {
+  return /\.(?:ya?ml|groovy)$/i.test(path);
 }
 
-/** Azure Pipelines, Concourse, Buildkite and Tekton run a YAML file of any name. */
-export function readsAsPipeline(yaml: string): boolean {
-  return PIPELINE.test(yaml);
+/** Azure Pipelines, GitLab, Jenkins, Concourse, Buildkite and Tekton run a file of any name. */
+export function readsAsPipeline(text: string): boolean {
+  return PIPELINE.test(text) || JOB.test(text);
 }
 
 /** Who gave a text that roles act on. */

@@ -1,7 +1,7 @@
 import { diffOf } from '../../agent/diff';
 import { type Patch, patchOf } from '../../agent/patch';
 import type { Diff, ShownDiff } from '../../core/run/actions';
-import { isYaml, readsAsPipeline } from '../../core/run/push-reasons';
+import { mayBePipeline, readsAsPipeline } from '../../core/run/push-reasons';
 import { currentTurn, type Run, surveyOf } from '../../core/run/state';
 import { approvedPlans, pathsOutside } from '../../core/run/surprises';
 import type { Edits } from '../../core/run/work';
@@ -42,7 +42,7 @@ export const diff: Performer<'diff'> = async ({ services, repository, run, work:
 
 async function pipelinesAmong(paths: string[], base: Snapshot, edits: Edits, content: HashedBlobs): Promise<string[]> {
   const found: string[] = [];
-  for (const path of paths.filter(isYaml)) {
+  for (const path of paths.filter(mayBePipeline)) {
     const blob = edits[path]?.blob;
     const versions = [await base.read(path), blob ? await content.get(blob) : undefined];
     if (versions.some((bytes) => bytes && readsAsPipeline(decodeText(bytes)))) found.push(path);

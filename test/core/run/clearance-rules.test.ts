@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { aboutChange, changeOf, diffsOf, isPushGate, pathsBeyond, unreviewedPaths } from '../../../src/core/run/change';
 import { heldBack } from '../../../src/core/run/clearance';
-import { isYaml, listed, pushReasons, readsAsPipeline } from '../../../src/core/run/push-reasons';
+import { listed, mayBePipeline, pushReasons, readsAsPipeline } from '../../../src/core/run/push-reasons';
 import { dispatchesOf, type Run } from '../../../src/core/run/state';
 import { aboutStep } from '../../../src/core/run/subjects';
 import { given, maintainer } from '../../support/scenario';
@@ -175,7 +175,7 @@ describe('the reasons for a push gate', () => {
   });
 
   test('know a pipeline in YAML however its keys are quoted and spaced', () => {
-    expect(['a.yml', 'A.YAML', 'a.yml.txt'].map(isYaml)).toEqual([true, true, false]);
+    expect(['a.yml', 'A.YAML', 'a.groovy', 'a.yml.txt'].map(mayBePipeline)).toEqual([true, true, true, false]);
     const pipelines = [
       '"jobs" :',
       "'steps':",

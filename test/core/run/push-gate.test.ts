@@ -33,10 +33,13 @@ test.each([
   ['\uFEFFstages:\n- stage: A\n', true],
   ['extends:\n  template: v1/1ES.yml@templates\n', true],
   ['apiVersion: tekton.dev/v1\nkind: Task\n', true],
+  ['deploy:\n  image: alpine\n  script:\n    - ./deploy.sh\n', true],
+  ['@Library("shared") _\npipeline {\n  agent any\n}\n', true],
+  ['node:\n  version: 20\n', false],
   ['services:\n  web:\n    image: nginx\n', false],
   ['extends: default\nrules:\n  steps: 2\n', false],
   ['apiVersion: apps/v1\nkind: Deployment\n', false],
-])('the YAML %j is a pipeline: %s', (yaml, expected) => expect(readsAsPipeline(yaml)).toBe(expected));
+])('the text %j is a pipeline: %s', (yaml, expected) => expect(readsAsPipeline(yaml)).toBe(expected));
 
 describe('protected paths', () => {
   test.each([
