@@ -147,6 +147,7 @@ describe('the reasons for a push gate', () => {
       repo: { kind },
       work: {},
       edits: {},
+      gates: [],
       turns: [{ request: { trusted } }],
       survey: { base: {}, policy: { gates: { push } } },
     };
