@@ -6,7 +6,7 @@ import { evidenceOf } from '../../src/core/run/testing';
 import { viewOf } from '../../src/core/views/run-view';
 import { listenOnLoopback } from '../../src/host/loopback';
 import { RUN } from '../../src/http/schemas';
-import { finishing } from '../support/model';
+import { finish, finishing } from '../support/model';
 import { dispatches, hasSandbox, running, steps, together, useSandboxedService, writing } from '../support/sandboxed';
 
 const closed = createServer();
@@ -124,6 +124,22 @@ describe.skipIf(!hasSandbox)("the service's own tests", () => {
     expect(await job.status()).toMatch(/still makes tests fail.*has a tax.*3 == 2/s);
     await job.answer();
     expect((await job.pull()).body).toMatch(/Tests: 1 new failure.*Newly failing \(1\).*makes 1 test fail/s);
+  });
+
+  test('publish no secret of the settings that a failing test prints, and nor does a role that saw it', async () => {
+    const value = `Harbour${1987}x`;
+    const reading = "require('node:fs').readFileSync('app.properties', 'utf8').split('=')[1].trim()";
+    const telling = `const value = ${reading};\nrequire('node:test').test('signs in with ' + value, () => { throw new Error('Refused ' + value); });\n`;
+    const saying = (call) =>
+      steps(
+        writing('test/sign-in.test.js', telling),
+        running('node --test'),
+        finish(call, { summary: `Saw ${value}.` }),
+      )(call);
+    const { job } = await play({ ...PLAIN, 'app.properties': `db.password=${value}\n` }, saying);
+    expect(await job.status()).toMatch(/signs in with \S*redacted.*Refused \[redacted\]/s);
+    const published = await job.published();
+    expect([/Saw \S*redacted/.test(published), published.includes(value)]).toEqual([true, false]);
   });
 
   test('are not silenced by a change that empties the test script', async () => {

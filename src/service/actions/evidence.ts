@@ -11,7 +11,7 @@ import { fingerprintOf, NO_SANDBOX } from '../../core/run/testing';
 import { fenced, plain } from '../../core/text/outgoing';
 import { maskAll } from '../../core/text/secrets';
 import { contentOf } from '../blobs';
-import { secretsSeenByWriters } from '../calls/secrets-seen';
+import { secretsInSettings, secretsSeenByWriters } from '../calls/secrets-seen';
 import { environmentOf, manifestsOf, type Prepared, prepare, toolsOf, withheldLine } from '../environment';
 import { additionsIn, commandsOfTurn, filesOf } from '../fetchable';
 import type { FileChange } from '../ports/repository';
@@ -69,7 +69,11 @@ export const evidence: Performer<'evidence'> = async (context) => {
   // A test can print a secret of the repository's, and all of this is published.
   const { comparison, gaps, notes, logs } = maskAll(
     { gaps: found.gaps, notes: found.notes, logs: found.logs.slice(0, LOGS), comparison: compareRuns(found.suites) },
-    [...(found.secrets ?? []), ...(await secretsSeenByWriters(services.store, run))],
+    [
+      ...(found.secrets ?? []),
+      ...(await secretsSeenByWriters(services.store, run)),
+      ...(await secretsInSettings(repository.snapshot(surveyOf(run).base.commit))),
+    ],
   );
   const lines = (all: string[]): string[] =>
     [...new Set(all.map((line) => oneLine(plain(line), LINE_CHARACTERS)))].slice(0, LINES_KEPT);

@@ -10,13 +10,21 @@ import { type Edits, isOvertaken } from '../../core/run/work';
 import { maskAll } from '../../core/text/secrets';
 import { contentOf, type HashedBlobs } from '../blobs';
 import { blobKeys } from '../keys';
+import type { Snapshot } from '../ports/repository';
 import { releaseSession, shellFor } from '../sandbox-session';
 import type { Services } from '../services';
 import { specialistTools } from '../specialist-tools';
 import { assignmentFor } from './assignment';
 import { payForCall } from './pay-for-call';
 import type { SavedReply } from './saved-reply';
-import { exchangesOf, secretsSeen, secretsSeenByWriters, transcriptOf, withDocumentsMasked } from './secrets-seen';
+import {
+  exchangesOf,
+  secretsInSettings,
+  secretsSeen,
+  secretsSeenByWriters,
+  transcriptOf,
+  withDocumentsMasked,
+} from './secrets-seen';
 
 /** One step of a role: one model call and the tools that it asks for. */
 export async function callRole(
@@ -49,12 +57,14 @@ export async function callRole(
       : undefined;
   }
   const { exchange, next, ...observed } = done.acted;
+  const ranCommands = work.commands.length + observed.commands.length > 0;
   const isOver = next.kind === 'finished' || next.kind === 'gave-up';
-  if (isOver && work.commands.length + observed.commands.length) await releaseSession(services, run, work);
+  if (isOver && ranCommands) await releaseSession(services, run, work);
   // A writer may have put a secret where nothing marks it as one, for this role to read.
   const seen = once(async () => [
     ...secretsSeen(assignment.brief, [...exchanges, exchange]),
     ...(await secretsSeenByWriters(services.store, run)),
+    ...(ranCommands ? await secretsInSettings(await baseOf(services, run)) : []),
   ]);
   const masked = async <T extends object>(said: T): Promise<T> => maskAll(said, await seen());
   const effects = {
@@ -89,6 +99,10 @@ interface Checkpoint {
   edits: Edits;
 }
 
+async function baseOf(services: Services, run: Run): Promise<Snapshot> {
+  return (await services.repository(run.repo)).snapshot(surveyOf(run).base.commit);
+}
+
 function isMetered(work: Dispatch, { call }: SavedReply): boolean {
   return work.calls.some(({ id }) => id === call.id);
 }
@@ -98,7 +112,7 @@ async function carryOut(replied: Replied): Promise<{ acted: Acted; edits: Edits 
   const { services, run, work, assignment, exchanges, paid } = replied;
   const { store } = services;
   const key = blobKeys.transcript(run, `paused-${sha256(paid.call.id).slice(0, 24)}`);
-  const snapshot = (await services.repository(run.repo)).snapshot(surveyOf(run).base.commit);
+  const snapshot = await baseOf(services, run);
   const port = assignment.canRun ? await services.sandbox() : undefined;
   const sandbox = port && shellFor(services, port, run, work, paid.call.id);
   const ownTools = once(() => specialistTools({ services, run, work }, assignment.own?.kits ?? []));

@@ -1,19 +1,27 @@
-// A role can only repeat a secret that it has read, so its transcript is the list of what to mask. No other is kept.
+// A role can only repeat a secret that it has read, so its transcript is the list of what to mask. A command can print
+// any of the repository's, so its settings are another. No list is stored.
 import type { Exchange } from '../../agent/loop';
 import { NeedsPerson } from '../../core/errors';
 import { TRACKING } from '../../core/roster/roles';
 import { type Dispatch, dispatchesOf, type Run } from '../../core/run/state';
 import type { Edits } from '../../core/run/work';
+import { decodeText } from '../../core/text/decode';
 import { kindOfFile } from '../../core/text/secret-settings';
 import { maskAll, valuesToNote } from '../../core/text/secrets';
 import { type HashedBlobs, hashedBlobs } from '../blobs';
 import { blobKeys } from '../keys';
+import type { Snapshot, TreeEntry } from '../ports/repository';
 import type { Store } from '../ports/store';
 import { readBlob, storedExchange } from '../stored-blobs';
 
 /** Both are kept for as long as an exchange's bytes stay cached, so that a long role does not go through them all each call. */
 const parsed = new WeakMap<Uint8Array, Exchange>();
 const noted = new WeakMap<Exchange, string[]>();
+
+const NAMED_AS_SETTINGS = /config|settings|secret|credential|constants/i;
+const LARGEST_SETTINGS = 64_000;
+const MOST_SETTINGS = 1000;
+let lastSearched: { commit: string; values: string[] } | undefined;
 
 export function transcriptOf(store: Store, run: Run): HashedBlobs {
   return hashedBlobs(store, (hash) => blobKeys.transcript(run, hash));
@@ -54,6 +62,25 @@ export async function secretsSeenByWriters(store: Store, run: Run): Promise<stri
     }),
   );
   return secretsSeen('', (await Promise.all(exchanges)).flat());
+}
+
+/** The values of secret settings in a commit's own files. A failing test prints one with no name beside it. */
+export async function secretsInSettings(snapshot: Snapshot): Promise<string[]> {
+  if (lastSearched?.commit === snapshot.commit) return lastSearched.values;
+  const isSettings = ({ path, size }: TreeEntry): boolean => {
+    const kind = kindOfFile(path);
+    const holdsSettings = kind === 'configuration' || (kind === 'code' && NAMED_AS_SETTINGS.test(path));
+    return holdsSettings && size <= LARGEST_SETTINGS;
+  };
+  // Where there are too many, most are data, which tends to lie deeper.
+  const depth = ({ path }: TreeEntry): number => path.split('/').length;
+  const files = [...(await snapshot.entries()).values()].filter(isSettings).sort((a, b) => depth(a) - depth(b));
+  const values: string[] = [];
+  for (const { path } of files.slice(0, MOST_SETTINGS)) {
+    values.push(...valuesToNote(decodeText((await snapshot.read(path)) ?? new Uint8Array()), path));
+  }
+  lastSearched = { commit: snapshot.commit, values };
+  return values;
 }
 
 function notedIn(exchange: Exchange): string[] {
