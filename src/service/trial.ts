@@ -2,7 +2,8 @@
 import { failingPart } from '../agent/failing-part';
 import type { Project, TestCommand } from '../core/environment/environment';
 import { explainFault } from '../core/environment/faults';
-import { word } from '../core/environment/shell';
+import { isWithin, join } from '../core/environment/manifests';
+import { word, words } from '../core/environment/shell';
 import { SETUP_FAILURES, testCommand, withReports } from '../core/environment/test-command';
 import { saysNoTestRan } from '../core/environment/test-output';
 import { readTestReports } from '../core/environment/test-reports';
@@ -17,6 +18,8 @@ import type { PreparationFault, SandboxOutcome } from './ports/sandbox';
 const LOG_CHARACTERS = 8000;
 const SHOWN_CHARACTERS = 120;
 const REBUILD_FAILED = 100;
+/** What a Python package compiles when it is installed, even as editable. */
+const EXTENSION_SOURCE = /\.([ch](c|h|pp|xx)?|pyx|px[di]|rs|f90)$/i;
 
 /** One test command. */
 export interface Suite extends TestCommand {
@@ -67,6 +70,11 @@ export interface Readiness {
 /** Runs a command in the trial's session, on its files, and reads back those that `collect` names. */
 export type Execute = (command: string, collect?: string[]) => Promise<SandboxOutcome>;
 
+/** Whether a command succeeded and had no test to run. */
+export function isEmpty(end?: SuiteEnd): boolean {
+  return !!end?.gap && end.run?.exitCode === 0;
+}
+
 export function isSameProject(a: Project, b: Project): boolean {
   return a.folder === b.folder && a.ecosystem === b.ecosystem;
 }
@@ -86,12 +94,24 @@ export function trialOfBase(prepared: Prepared): Trial {
 }
 
 /** The parts of the preparation that can build from source. Other ecosystems' test commands build what they need. */
-export function rebuildsOf({ environment, policy }: Prepared, installed: Project[]): string[] {
-  const stale = (policy.fetch ? environment.projects : []).filter(
+export function rebuildsOf(
+  { environment, policy }: Prepared,
+  installed: Project[],
+  edits: FileChange[] = [],
+): string[] {
+  const projects = policy.fetch ? environment.projects : [];
+  const isCompiled = ({ ecosystem, folder }: Project): boolean =>
+    ecosystem === 'python' && edits.some(({ path }) => isWithin(path, folder) && EXTENSION_SOURCE.test(path));
+  // uv builds a package again only if its manifest is newer.
+  const extensions = projects.filter(isCompiled).map(({ folder, members, install }) => {
+    const manifests = [folder, ...members].map((each) => `./${join(each, 'pyproject.toml')}`);
+    return `touch -c ${words(manifests)}\n${install}`;
+  });
+  const stale = projects.filter(
     (project) => project.ecosystem === 'node' && !installed.some((it) => isSameProject(it, project)),
   );
   const setup = policy.setup ? [policy.setup] : repeated(environment.setup);
-  return [...stale.map(({ refresh, install }) => refresh?.command ?? install), ...setup];
+  return [...stale.map(({ refresh, install }) => refresh?.command ?? install), ...extensions, ...setup];
 }
 
 /** A set-up file's step only notes that it failed. Where it had not in the preparation, the rebuild has failed. */

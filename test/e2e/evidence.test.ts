@@ -156,6 +156,12 @@ describe.skipIf(!hasSandbox)("the service's own tests", () => {
     expect(evidence).toMatchObject({ verdict: 'not-tested', fixed: { count: 0 }, gaps });
   });
 
+  test('pass beside a project that has never had a test, and name it', async () => {
+    const { evidence } = await play({ ...SHOP, 'tool/package.json': MANIFEST }, steps(FIX));
+    const notes = [expect.stringContaining('npm test in tool ran no test')];
+    expect(evidence).toMatchObject({ verdict: 'passed', change: { passed: 1 }, notes });
+  });
+
   test('are found where the change brings the first of them', async () => {
     const { 'test/cart.test.js': first, ...bare } = SOURCES;
     const { evidence } = await play(

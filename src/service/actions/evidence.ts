@@ -25,6 +25,7 @@ import {
 } from '../test-fixtures';
 import { TestRuns, type TrialEnd } from '../test-runs';
 import {
+  isEmpty,
   isSameProject,
   noTestsLine,
   rebuildsOf,
@@ -126,6 +127,7 @@ async function trialOfChange(
   const rebuilds = rebuildsOf(
     known,
     installs.map(({ project }) => project),
+    edits,
   );
   const suites = suitesOf(known, [...tested, ...brought]).map(async (suite): Promise<Suite> => {
     const { project } = suite;
@@ -220,7 +222,6 @@ async function compare(runs: TestRuns, change: Trial, base: Trial, open: TrialEn
     weigh(found, pair.suite, pair.end, pair.baseEnd, pair.runs && { ...pair.runs, again: again?.ends[index]?.run });
   }
   // A project that has never had a test takes nothing from the result of the others.
-  const isEmpty = (end?: SuiteEnd): boolean => !!end?.gap && end.run?.exitCode === 0;
   const empty = pairs.filter(({ end, baseEnd }) => isEmpty(end) && isEmpty(baseEnd)).map(({ end }) => end.gap);
   if (pairs.some(({ end }) => !end.gap)) {
     found.notes.push(...found.gaps.filter((gap) => empty.includes(gap)));

@@ -19,6 +19,7 @@ import { policyOf } from '../../../service/tenant';
 import { withTestFixtures } from '../../../service/test-fixtures';
 import {
   type Execute,
+  isEmpty,
   makeReady,
   noTestsLine,
   runSuite,
@@ -156,11 +157,11 @@ async function prove(report: Report, session: Session, trial: Trial, base: Snaps
   const ends: SuiteEnd[] = [];
   for (const suite of suites.filter((_, index) => !obstacles[index])) {
     const [end, seconds] = await report.timed(`Running ${suite.shown}`, () => runSuite(trial, suite, execute));
-    report.add(verdictOn(suite, end, seconds));
+    report.add(suites.length > 1 && isEmpty(end) ? warning(end.gap ?? '') : verdictOn(suite, end, seconds));
     ends.push(end);
   }
   if (withheld.length && ends.some(({ run }) => run?.exitCode !== 0)) report.add(warning(withheldLine(withheld)));
-  const isTested = suites.length > 0 && gaps.size === 0 && ends.every(({ gap }) => !gap);
+  const isTested = gaps.size === 0 && ends.some(({ gap }) => !gap) && ends.every((end) => !end.gap || isEmpty(end));
   report.note(isTested ? 'A run will test its change.' : 'As it stands, a run will mark its change "not tested".');
 }
 
