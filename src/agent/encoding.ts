@@ -3,8 +3,7 @@ import { once } from '../core/once';
 import { ToolError } from './refusal';
 import { isBinary, linesOf, rawOf } from './text';
 
-/** The tables are large and most repositories never need them. */
-export const codecs = once(async () => (await import('iconv-lite')).default);
+export const codecs = once(async () => (await import('./encoding-libraries')).iconv);
 
 export const UTF_8 = 'UTF-8';
 const REPLACEMENT = '\uFFFD';
@@ -60,7 +59,7 @@ async function narrowEncodingOf(bytes: Uint8Array, head: string): Promise<string
     .join('')
     .slice(0, MAX_SAMPLE_BYTES);
   const repeated = Buffer.from(sample.repeat(Math.ceil(MIN_SAMPLE_BYTES / sample.length)), 'latin1');
-  const found = (await import('chardet')).detect(repeated) ?? UTF_8;
+  const found = (await import('./encoding-libraries')).detect(repeated) ?? UTF_8;
   const fits = ascii ? found.startsWith('ISO-2022') : !found.startsWith('UTF');
   return fits && (await codecs()).encodingExists(found) ? found : UTF_8;
 }

@@ -50,7 +50,7 @@ test('creates a private App with the least permissions, stores its secrets and w
     (name) => manifest.default_permissions[name] !== 'read',
   );
   expect(manifest.default_events.sort().join(' ')).toBe(
-    'check_suite issue_comment issues pull_request pull_request_review push repository_dispatch',
+    'check_suite issue_comment issues pull_request pull_request_review push repository_dispatch status',
   );
   expect(writes).toEqual(['contents', 'issues', 'pull_requests']);
   expect(rig.state.secrets).toEqual({
