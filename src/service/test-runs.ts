@@ -61,7 +61,8 @@ export class TestRuns {
     await this.port.release(sessionOf(run, work));
     const isLasting = saved.obstacles.every((obstacle) => !obstacle || obstacle.ofFiles);
     await save({ ...saved, hasEnded: true, heldFor: isLasting ? undefined : work.id });
-    if (isBase && saved.ends.every(({ gap }) => !gap)) await this.shareBase(key);
+    // A failure may have been chance. Shared, it would pass for fixed in other runs, or hide their breaking that test.
+    if (isBase && saved.ends.every(({ gap, run }) => !gap && !run?.exitCode)) await this.shareBase(key);
     return saved;
   }
 

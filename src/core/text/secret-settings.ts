@@ -21,7 +21,7 @@ export function kindOfFile(path = ''): TextKind {
 }
 
 const NAME =
-  /(?<![\w.-])(?=[\w.-]{0,100}?(?:pass|pw|secret|token|key|cred|auth|salt|pepper|psk|pat))[\w.-]{2,120}(?![\w.-])/gi;
+  /(?<![\w.-])(?=[\w.-]{0,100}?(?:pass|pw|kennwort|wachtwoord|contrasena|senha|secret|token|key|cred|auth|salt|pepper|psk|pat))[\w.-]{2,120}(?![\w.-])/gi;
 
 /** Some spaces; a quote, which is escaped inside JSON; and a short way that may lead onto the next line. */
 const S = '[ \\t]{0,40}';

@@ -8,7 +8,8 @@ export type NameKind = 'password' | 'key' | 'hint';
 
 const WORDS = /\p{Lu}?\p{Ll}+|\p{Lu}+(?!\p{Ll})|\d+/gu;
 
-const PASSWORD = /(?:pass(?:word|wd|phrase|code)|pwd|(?:^| |require|store|key|ssh|db)pass| pw|masterauth)$/;
+const PASSWORD =
+  /(?:pass(?:word|wd|phrase|code)|pwd|(?:^| |require|store|key|ssh|db)pass| pw|masterauth|mot ?de ?passe|passwort|kennwort|wachtwoord|contrasena|(?:^| )senha)$/;
 const KEY =
   /(?:secret|token|credentials?|psk|(?:api|access|account|app|auth|client|encryption|hmac|jwt|licen[cs]e|master|primary|private|secondary|secret|service|session|shared|signing|storage|subscription) ?key(?: base| data)?|(?:^| )pat)$/;
 const HINT = /(?:^| )(?:pass(?:word|wd)|pwd|secret|token|keys?|auth|salt|pepper)(?: |$)/;
@@ -70,9 +71,16 @@ const COMMON = new Set(
   ),
 );
 
+/** Braces in the middle of random characters are two more of them. */
+function isReference(value: string): boolean {
+  const around = /^([A-Za-z\d]+)\{\w*\}([A-Za-z\d]+)$/.exec(value);
+  return REFERENCE.test(value) && !(around && looksRandom(`${around[1]}${around[2]}`));
+}
+
 function isPlaceholder(value: string): boolean {
-  if (REFERENCE.test(value)) return true;
-  if (looksRandom(value)) return false;
+  if (isReference(value)) return true;
+  // A capital, a digit and a sign are what password rules ask for, so a person chose it, even if it starts with Test.
+  if (looksRandom(value) || [/^[A-Z][a-z]/, /\d/, /[!@#$^&*]/].every((part) => part.test(value))) return false;
   const words = wordsOf(value);
   return (
     words.some((word) => STAND_INS.has(word)) ||
@@ -89,7 +97,7 @@ const ABOUT_SECRETS = /pass|pwd|secret|token|key|cred|auth|hash/i;
 export function isSecretValue(written: string, name: NameKind, syntax: Syntax): boolean {
   // An address's escapes are no part of what makes a value hard to guess.
   const value = written.replace(/%[2-9A-F][\dA-F]/g, '-');
-  if (value.length < 5 || isPlaceholder(value) || REFERENCE.test(written)) return false;
+  if (value.length < 5 || isPlaceholder(value) || isReference(written)) return false;
   if (/\s/.test(value)) return name === 'password' && isPassphrase(value);
   if (syntax !== 'quoted' && isExpression(value, syntax)) return false;
   // What starts with words, as a cache's key does, is a name.

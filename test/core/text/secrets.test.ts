@@ -180,3 +180,12 @@ test("a file's type decides what a value with no quotes is, and a test's made-up
   expect(found('app.ts', 'password: opensesame')).toEqual([]);
   expect(found('login.test.ts', `login({ password: 'hunter22', token: '${fake(24)}' })`)).toEqual([fake(24)]);
 });
+
+test.each(['Test@12345', 'Example2024!', 'Zq7{fake}K9xTm42'])(
+  'a chosen password such as %s is no placeholder',
+  (value) => {
+    for (const name of ['DB_PASSWORD', 'MOT_DE_PASSE', 'db.kennwort']) {
+      expect(mask(`${name}=${value}`)).toBe(`${name}=[redacted]`);
+    }
+  },
+);
