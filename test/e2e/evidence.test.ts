@@ -90,6 +90,13 @@ describe.skipIf(!hasSandbox)("the service's own tests", () => {
     expect((await job.pull()).body).toContain('No test was seen to fail without the change.');
   });
 
+  test('run a base that failed again for the next run, since that may have been chance', async () => {
+    const { job } = await play({ ...PLAIN, 'cart.js': cart(0, 3) }, steps(FIX));
+    world.script = finishing({ developer: steps(writing('cart.js', cart(6))) });
+    await world.rig.deliver(await job.repo.label(await job.repo.createIssue({ title: 'Fix it too' }), 'squad/auto'));
+    expect(world.testRuns()).toEqual(['cart.js', '', 'cart.js', '']);
+  });
+
   test('send no developer after a test that passes on a second run', async () => {
     const { services } = world.rig.server;
     const port = await services.sandbox();

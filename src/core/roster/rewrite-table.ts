@@ -7,6 +7,8 @@ export interface TableRewrite<Field extends string> {
   /** Each column's header as it is written, then the other headers that it is read under. */
   columns: Record<Field, readonly [string, ...string[]]>;
   required: NoInfer<Field>[];
+  /** Columns that go when their last value does. */
+  fleeting?: NoInfer<Field>[];
   /** What the stored rows were read as, in their order. */
   before: Record<NoInfer<Field>, Cell>[];
   after: Record<NoInfer<Field>, Cell>[];
@@ -48,6 +50,12 @@ export function rewriteTable<Field extends string>(stored: string, rewrite: Tabl
     [...becomes].some(([at, row]) => !same(before[at] ?? row, row, field));
   const more = fields.filter((field) => !order.includes(field) && needed(field));
 
+  const isEmptied = (field?: Field): boolean =>
+    !!field &&
+    !!rewrite.fleeting?.includes(field) &&
+    before.some((row) => row[field]) &&
+    !after.some((row) => row[field]);
+  const lineOf = (cells: string[]): string => `|${cells.filter((_, index) => !isEmptied(order[index])).join('|')}|`;
   const cellsOn = (line: number): string[] => {
     const cells = (lines[line - 1] ?? '')
       .trim()
@@ -57,7 +65,7 @@ export function rewriteTable<Field extends string>(stored: string, rewrite: Tabl
   };
   const edited: (string | undefined)[] = [...lines];
   const put = (line: number, cells: string[]): void => {
-    if (cells.join() !== cellsOn(line).join()) edited[line - 1] = lineOf(cells);
+    if (lineOf(cells) !== `|${cellsOn(line).join('|')}|`) edited[line - 1] = lineOf(cells);
   };
   put(table.line, [...cellsOn(table.line), ...more.map((field) => cellOf(columns[field][0]))]);
   put(table.line + 1, [...cellsOn(table.line + 1), ...more.map(() => ' - ')]);
@@ -86,8 +94,4 @@ function cellOf(cell: Cell): string {
       .at(-1)
       ?.slice(1, -1) ?? ''
   );
-}
-
-function lineOf(cells: string[]): string {
-  return `|${cells.join('|')}|`;
 }

@@ -57,6 +57,7 @@ export function rewriteTeam(stored: TeamFiles, team: Team, library: Library): { 
     file: 'team.md',
     columns: COLUMNS,
     required: ['role'],
+    fleeting: ['model'],
     before: rowsFor(old, library),
     after: rowsFor(team, library),
     keys: [['role', 'name'], ['role']],
@@ -70,6 +71,7 @@ export function rewriteTeam(stored: TeamFiles, team: Team, library: Library): { 
     const { line } = setting(name);
     if (line) lines[line - 1] = text;
     else if (text) fresh.push(text);
+    if (line && !text && lines[line - 2] === '' && lines[line] === '') lines[line] = undefined;
   }
   const profileAt = setting('Profile').line;
   lines.splice(profileAt ?? lines.length, 0, ...fresh.flatMap((text) => (profileAt ? ['', text] : ['', text, ''])));

@@ -5,7 +5,8 @@ const MAX_NESTING = 200;
 
 /** The library lists each fault in the document's `errors`. */
 export function parseYaml(file: string, text: string, options: Parameters<typeof parseDocument>[1]): Document.Parsed {
-  if (isTooDeep(text)) throw new BadInput(`${file} is nested too deeply to read. Flatten it.`);
+  const line = lineTooDeep(text);
+  if (line) throw new BadInput(`${file}:${line}: this is nested too deeply to read. Flatten it.`);
   return parseDocument(text, { ...options, prettyErrors: false });
 }
 
@@ -13,11 +14,12 @@ export function parseYaml(file: string, text: string, options: Parameters<typeof
  * Building a document takes a call for each level, and running out of stack there can end the whole process. The
  * library's first pass keeps its own stack, so it can be stopped in time.
  */
-function isTooDeep(text: string): boolean {
-  const parser = new Parser();
+function lineTooDeep(text: string): number | undefined {
+  let line = 0;
+  const parser = new Parser(() => line++);
   for (const token of new Lexer().lex(text)) {
     Array.from(parser.next(token));
-    if (parser.stack.length > MAX_NESTING) return true;
+    if (parser.stack.length > MAX_NESTING) return line + 1;
   }
-  return false;
+  return undefined;
 }
