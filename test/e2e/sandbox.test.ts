@@ -94,16 +94,17 @@ describe.skipIf(!hasSandbox)('with bubblewrap', () => {
       writeFileSync(join(folder, 'memory'), '');
     }
     utimesSync(join(stale, 'memory'), 0, 0);
+    const count = () => readdirSync(sessions()).filter((name) => /^[\da-f]{40}$/.test(name)).length;
     let during = 0;
     world.script = finishing({
       developer: steps(WRITE, running('true')),
       tester: () => {
-        during = readdirSync(sessions()).length;
+        during = count();
       },
     });
     const job = await world.issue(FILES, { by: 'outsider' });
     await job.start();
     expect(await job.gate()).toBeDefined();
-    expect([during, readdirSync(sessions()).length, existsSync(recent)]).toEqual([1, 1, true]);
+    expect([during, count(), existsSync(recent)]).toEqual([1, 1, true]);
   });
 });

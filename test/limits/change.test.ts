@@ -6,7 +6,7 @@ const filesOf = (count, bytes = Buffer.from('x')) =>
 
 /** A developer whose every command makes these changes, in a run that has changed `earlier` files already. */
 async function developerAfter(earlier, changes) {
-  const developer = role({}, {}, { port: { run: async () => ({ exitCode: 0, output: '', changes }) } });
+  const developer = role({}, {}, { run: async () => ({ exitCode: 0, output: '', changes }) });
   const edit = { blob: await developer.blobs.put(Buffer.from('old')), mode: '100644' };
   developer.edits = Object.fromEntries(Array.from({ length: earlier }, (_, index) => [`old/${index}.txt`, edit]));
   return developer;
