@@ -57,6 +57,7 @@ export function isLoopback(url: URL): boolean {
 export class Upstream {
   private readonly secureContext = createSecureContext({ ca: [...rootCertificates, ...trustedAuthorities()] });
   private readonly agents = new Map<string, http.Agent>();
+  private readonly addresses = new Map<string, Promise<LookupAddress[]>>();
   /** For a machine that has no proxy in its variables. */
   private readonly npm = Object.keys(process.env).some(
     (name) => /^(https?|all)_proxy$/i.test(name) && process.env[name],
@@ -70,7 +71,7 @@ export class Upstream {
       method,
       headers,
       secureContext: this.secureContext,
-      lookup: await checkedLookup(url, reach, proxy),
+      lookup: checkedLookup(await this.addressesOf(hostOf(url), proxy), reach, proxy),
     };
     const request = (url.protocol === 'https:' ? https : http).request(url, {
       ...options,
@@ -86,6 +87,22 @@ export class Upstream {
 
   close(): void {
     for (const agent of this.agents.values()) agent.destroy();
+  }
+
+  /**
+   * A fetch makes thousands of requests to a few hosts, and resolvers drop such bursts, so each is resolved once. Behind
+   * a proxy, a name that only the proxy can resolve is the proxy's to judge.
+   */
+  private addressesOf(host: string, proxy?: string): Promise<LookupAddress[]> {
+    const found =
+      this.addresses.get(host) ??
+      lookup(host, { all: true }).catch((error) => {
+        if (proxy) return [];
+        this.addresses.delete(host);
+        throw error;
+      });
+    this.addresses.set(host, found);
+    return found;
   }
 
   private proxyFor(url: URL): string | undefined {
@@ -104,14 +121,8 @@ export class Upstream {
   }
 }
 
-/**
- * Resolves the host once and checks it, so that the connection goes to the very addresses that were checked. Behind a
- * proxy, a name that only the proxy can resolve is the proxy's to judge.
- */
-async function checkedLookup(url: URL, reach: Reach, proxy?: string): Promise<LookupFunction | undefined> {
-  const found: LookupAddress[] = await lookup(hostOf(url), { all: true }).catch((error) =>
-    proxy ? [] : Promise.reject(error),
-  );
+/** Makes the connection go to the very addresses that were checked. */
+function checkedLookup(found: LookupAddress[], reach: Reach, proxy?: string): LookupFunction | undefined {
   if (!found.every(({ address }) => isWithinReach(address, reach))) throw new OutOfReach();
   const [first] = found;
   if (proxy || !first) return undefined;
