@@ -12,7 +12,9 @@ import { given } from '../test/support/scenario';
 import type { Figure } from './figure';
 
 const TRIES = 5;
-const finished = given().request('fix the date mode=autopilot').approve().state;
+const played = given().request('fix the date mode=autopilot').approve().state;
+/** A scenario stores no texts, so its gates have nothing to attach. */
+const finished = { ...played, gates: played.gates.map((gate) => ({ ...gate, attachment: undefined })) };
 
 function runNumbered(number: number, ownSquad: boolean): Run {
   return { ...finished, id: `run${number}`, edits: {}, subSquad: ownSquad ? `issue-${number}` : undefined };

@@ -1,23 +1,35 @@
 import type { Script } from '../src/cli/demo/model-server';
+import { pricedModel } from '../src/core/cost/catalog';
+import { NO_USAGE } from '../src/core/cost/money';
+import { priceOf } from '../src/core/cost/price';
 import { dispatchesOf, type Run } from '../src/core/run/state';
+import { sum } from '../src/core/sum';
+import { catalog } from '../test/core/cost/shipped';
 import { finish } from '../test/support/model';
 import { atMost, type Figure } from './figure';
 import { RECORDED_ROLES, readingRole, SOURCES } from './rig/reading';
 import { inWorld, onEachStore } from './rig/world';
 
-/** Each role's recorded tokens, spread over its recorded calls. The classifier is billed all the output that it may use. */
-const script: Script = (call) => {
-  if (call.role === 'triage') return { ...finish(call), usage: { output: Number.MAX_SAFE_INTEGER } };
-  const { calls, ...tokens } = RECORDED_ROLES[call.role];
+/** Each role makes its recorded calls. The classifier is billed all the output that it may use. */
+const script: Script = (call) =>
+  call.role === 'triage'
+    ? { ...finish(call), usage: { output: Number.MAX_SAFE_INTEGER } }
+    : readingRole(call, RECORDED_ROLES[call.role].calls);
+
+/** The service would not believe the recorded tokens of prompts as short as these, so they are priced here. */
+function recordedCost(role: string, model: string): number {
+  const { calls, ...tokens } = RECORDED_ROLES[role];
   const usage = Object.fromEntries(Object.entries(tokens).map(([kind, all]) => [kind, Math.round(all / calls)]));
-  return { ...readingRole(call, calls), usage, model: call.role === 'tester' ? 'claude-haiku-5.5' : undefined };
-};
+  return calls * priceOf(pricedModel(catalog, model), { ...NO_USAGE, ...usage });
+}
 
 function coordination(name: string, run: Run): Figure {
-  const ofRoles = dispatchesOf(run).flatMap(({ order, calls }) => (order.duty === 'triage' ? [] : calls));
+  const roles = dispatchesOf(run).filter(({ order }) => order.duty !== 'triage');
+  const ofRoles = roles.flatMap(({ calls }) => calls);
   if (ofRoles.length !== 47) throw new Error(`The roles made ${ofRoles.length} calls, not the 47 that were recorded.`);
-  const rest = run.spent - ofRoles.reduce((sum, { cost }) => sum + cost, 0);
-  return atMost(`coordination's share of $${(run.spent / 1e9).toFixed(2)}, ${name}`, (100 * rest) / run.spent, 2, '%');
+  const rest = run.spent - sum(ofRoles.map(({ cost }) => cost));
+  const total = rest + sum(roles.map(({ order, calls }) => recordedCost(order.member.role, calls[0].pricedAs)));
+  return atMost(`coordination's share of $${(total / 1e9).toFixed(2)}, ${name}`, (100 * rest) / total, 2, '%');
 }
 
 export function spendFigures(): Promise<Figure[]> {

@@ -8,9 +8,10 @@ export function virtualClock(start = '2026-07-01T00:00:00Z') {
       new Promise<void>((resolve, reject) => {
         signal?.throwIfAborted();
         if (ms <= 0) return resolve();
-        const sleeper = { until: now + ms, wake: resolve };
+        const abort = () => sleepers.delete(sleeper) && reject(signal.reason);
+        const sleeper = { until: now + ms, wake: () => resolve(signal?.removeEventListener('abort', abort)) };
         sleepers.add(sleeper);
-        signal?.addEventListener('abort', () => sleepers.delete(sleeper) && reject(signal.reason), { once: true });
+        signal?.addEventListener('abort', abort, { once: true });
       }),
     /** Milliseconds until the first sleeper is due. Infinity if nothing sleeps. */
     untilNext: () => Math.min(...[...sleepers].map(({ until }) => until - now)),
