@@ -6,7 +6,7 @@ import { load } from './journal';
 import { partitions, repoKey } from './keys';
 import { withLease } from './leases';
 import { changeRow, readRow } from './rows';
-import type { Services } from './services';
+import type { JobRef, Services } from './services';
 import { policyOf, readTenant } from './tenant';
 
 const KEY = 'line';
@@ -98,14 +98,27 @@ export async function mendSeats(services: Services, tenant: string): Promise<voi
   if (!line.length) return;
   for (const { id } of line.filter(({ seated }) => seated)) {
     const job = { tenant, id };
-    const inOrder = (run?: Run): boolean => run?.seat?.state === 'held' && wantsSeat(run);
-    if (inOrder((await load(services.store, job)).run)) continue;
-    await markDue(services, job);
-    await withLease(services, partitions.job(job), SEAT_STEP, async (services) => {
-      const { run } = await load(services.store, job);
-      if (run && !inOrder(run)) await changeSeat(services, run);
-    });
-    await wakeQuietly(services, job);
+    const isAmiss = (run?: Run): boolean => run?.seat?.state !== 'held' || !wantsSeat(run);
+    if (isAmiss((await load(services.store, job)).run)) await retakeSeat(services, job, isAmiss);
   }
   await changeLine(services, tenant, (same) => same);
+}
+
+export function isQueued(run?: Run): boolean {
+  return run?.seat?.state === 'queued';
+}
+
+/** A stalled step can take a run out of the line after it has joined again, and nobody would ever call it. */
+export async function keepInLine(services: Services, job: JobRef): Promise<void> {
+  const line = await readRow<Place[]>(services.store, partitions.tenant(job.tenant), KEY);
+  if (!line?.some(({ id }) => id === job.id)) await retakeSeat(services, job, isQueued);
+}
+
+async function retakeSeat(services: Services, job: JobRef, isAmiss: (run: Run) => boolean): Promise<void> {
+  await markDue(services, job);
+  await withLease(services, partitions.job(job), SEAT_STEP, async (services) => {
+    const { run } = await load(services.store, job);
+    if (run && isAmiss(run)) await changeSeat(services, run);
+  });
+  await wakeQuietly(services, job);
 }

@@ -7,11 +7,11 @@ import { settleAbandonedHolds } from './calls/settle-holds';
 import { clearDue, type Due, dueBefore, LOOK_AGAIN_MS, markDue } from './due';
 import { keepHouse } from './housekeeping';
 import { isDelivery } from './inbox';
-import { load } from './journal';
+import { lastLoaded, load } from './journal';
 import { partitions } from './keys';
 import { withLease } from './leases';
 import { runSchedules } from './schedule';
-import { mendSeats } from './seats';
+import { isQueued, keepInLine, mendSeats } from './seats';
 import { servedTenants } from './served';
 import { LOCAL_TENANT, type Services } from './services';
 
@@ -21,6 +21,7 @@ const AT_ONCE = 8;
 const STALE_HOLD_MS = MINUTE;
 /** No function runs for longer, so by then a command has landed or never will. */
 const LAST_LOOK_MS = 30 * MINUTE;
+const QUEUED_LOOK_MS = 10 * MINUTE;
 
 /** All that the timer does. It reads only what is due, however many runs and repositories there are. */
 export async function sweep(services: Services, dueBy = services.clock.now()): Promise<void> {
@@ -53,8 +54,10 @@ async function look(services: Services, job: Due['job'], rows: Due[]): Promise<v
   const soon = later(now, LOOK_AGAIN_MS);
   const moving = steps.length > 0 || (wakeAt !== undefined && wakeAt <= soon);
   const lastLook = rows.some(({ beforeCommand }) => beforeCommand) ? later(now, LAST_LOOK_MS) : undefined;
-  const next = moving ? soon : [wakeAt, lastLook].sort()[0];
+  const queued = isQueued(lastLoaded(services.store, job)?.run);
+  const next = moving ? soon : [wakeAt, lastLook, queued ? later(now, QUEUED_LOOK_MS) : undefined].sort()[0];
   if (next) await markDue(services, job, next);
+  if (queued) await keepInLine(services, job);
   if (await isStranded(services, job, steps)) services.log('run-stranded', { tenant: job.tenant, run: job.id });
   if (moving) await services.wake(job);
   for (const row of rows) if (row.at <= now && row.at !== next) await clearDue(services, row);

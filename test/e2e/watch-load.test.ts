@@ -6,8 +6,11 @@ import { buildTeam } from '../../src/core/roster/team';
 import { HOUR } from '../../src/core/run/time';
 import { statusOf } from '../../src/core/views/notice';
 import { execute } from '../../src/service/execute';
+import { partitions } from '../../src/service/keys';
 import { answer } from '../../src/service/requests';
 import { saveTeam } from '../../src/service/roster';
+import { changeRow } from '../../src/service/rows';
+import { sweep } from '../../src/service/sweep';
 import { changeTenant } from '../../src/service/tenant';
 import { progressDelayedUntil, takeWrite } from '../../src/service/write-ration';
 import { removeTempFolders } from '../support/git';
@@ -66,6 +69,19 @@ test("a repository's own lower limit holds back only its runs, and a queued run 
   open();
   await rig.settle();
   expect(await statuses()).toEqual(['done', 'stopped', 'done']);
+});
+
+test('a queued run that has lost its place in the line joins it again', async () => {
+  const { started, open, statuses } = await crowd('concurrentRuns: 1', [FILES, FILES]);
+  const { id } = await started[1].run();
+  await changeRow(rig.services.store, partitions.tenant('acme'), 'line', (line) => line.filter((it) => it.id !== id));
+  open();
+  await rig.settle();
+  expect(await statuses()).toEqual(['done', 'queued']);
+  rig.clock.advance(HOUR);
+  await sweep(rig.services);
+  await rig.settle();
+  expect(await statuses()).toEqual(['done', 'done']);
 });
 
 test('a run that waits for its checks holds no seat', async () => {

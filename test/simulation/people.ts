@@ -57,12 +57,13 @@ export class People {
       if (!task.labelled) await this.label(task);
       if (!task.tenant) return;
       const gate = run && openGate(run);
+      // A stalled step can leave a second, stale status comment. People follow the gate's call to the one that shows it.
       const status = task.repo.comments.findLast(
-        ({ thread, body }) => thread === task.issue && body.includes('squad-status:'),
+        ({ thread, body }) =>
+          thread === task.issue && body.includes('squad-status:') && body.includes(`**Gate ${gate?.id}:`),
       );
       // People can answer only what they were shown.
-      if (!gate || gate.kind === 'budget' || answered.has(gate.id) || !status?.body.includes(`**Gate ${gate.id}:`))
-        continue;
+      if (!gate || gate.kind === 'budget' || answered.has(gate.id) || !status) continue;
       if (time.chance(0.3)) {
         await this.comment(task, github.outsider, `/approve ${gate.id}`);
         continue;
